@@ -1,0 +1,14 @@
+# Everything is linked statically or header-only where it can be, so that the binaries run on
+# GPU nodes that have none of these libraries.
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(cxxopts REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(RE2 REQUIRED)
+find_package(CUPTI REQUIRED)
+
+add_library(kanalyze_toml INTERFACE)
+target_include_directories(kanalyze_toml SYSTEM INTERFACE
+  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)

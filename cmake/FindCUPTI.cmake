@@ -1,0 +1,12 @@
+# Defines CUPTI::headers and CUPTI_LIBRARY_DIR. Nothing links CUPTI or the driver.
+find_package(CUDAToolkit REQUIRED)
+set(hints ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI)
+find_path(CUPTI_INCLUDE_DIR cupti_range_profiler.h HINTS ${hints} PATH_SUFFIXES include)
+find_library(CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 HINTS ${hints} PATH_SUFFIXES lib64 lib)
+include(FindPackageHandleStandardArgs)
+find_package_handle_standard_args(CUPTI REQUIRED_VARS CUPTI_LIBRARY CUPTI_INCLUDE_DIR)
+if(CUPTI_FOUND AND NOT TARGET CUPTI::headers)
+  cmake_path(GET CUPTI_LIBRARY PARENT_PATH CUPTI_LIBRARY_DIR)
+  add_library(CUPTI::headers INTERFACE IMPORTED)
+  target_include_directories(CUPTI::headers INTERFACE ${CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+endif()
