@@ -1,0 +1,45 @@
+// What the launcher tells the injected library.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kanalyze/options.hpp"
+
+namespace kanalyze {
+
+/// The environment variable that holds the path of the plan's JSON file.
+inline constexpr const char* plan_variable = "KANALYZE_PLAN";
+
+/// One quantity to collect, under the first of its names that the chip knows.
+struct CounterRequest {
+  std::string role;  ///< The name that analysis knows it by; empty for the user's own counters.
+  std::vector<std::string> names;
+  KANALYZE_FIELDS(role, names)
+};
+
+struct CounterSet {
+  std::string name, description;
+  /// Keep only the counters that fit one pass, earlier ones first, so that nothing is replayed.
+  bool one_pass = false;
+  std::vector<CounterRequest> counters;
+  KANALYZE_FIELDS(name, description, one_pass, counters)
+};
+
+struct Plan {
+  Options options;
+  CounterSet set;
+  /// Each process appends to a file of its own here, named `*.jsonl`.
+  std::string capture_directory;
+  /// Application replay: the pass of this run, from 0, and a folder that lasts over all the runs.
+  int application_pass = 0;
+  std::string state_directory;
+  /// When not empty, only these launches are selected: instance numbers by mangled name.
+  std::map<std::string, std::vector<std::int64_t>> instances;
+  KANALYZE_FIELDS(options, set, capture_directory, application_pass, state_directory, instances)
+};
+
+}  // namespace kanalyze

@@ -1,0 +1,16 @@
+// Kernel names: demangled for matching, shortened for people.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kanalyze {
+
+/// The demangled name with its template arguments, without return type and parameter list.
+/// A name that is not mangled comes back as it is.
+std::string kernel_name(const std::string& mangled);
+
+/// A short, printable name for each of `kernels`. Different kernels get different names.
+std::vector<std::string> short_names(const std::vector<std::string>& kernels);
+
+}  // namespace kanalyze

@@ -1,0 +1,29 @@
+// Small helpers for text that reaches people.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kanalyze {
+
+/// Replaces what could drive a terminal (C0 and C1 controls, bidirectional overrides, bytes that
+/// are not UTF-8) with a visible `\xNN` escape.
+std::string printable(std::string_view text);
+
+/// Shortens `text` to at most `max_bytes` by cutting out its middle, between whole characters.
+std::string elide(std::string_view text, std::size_t max_bytes);
+
+/// `candidates`, ordered by how few edits make `word` a part of each.
+std::vector<std::string> closest_first(std::string_view word, std::vector<std::string> candidates);
+
+/// The candidate that `word` is probably a misspelling of.
+std::optional<std::string> suggestion(std::string_view word,
+                                      const std::vector<std::string>& candidates);
+
+/// " Did you mean 'x'?", or nothing when no candidate is close.
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace kanalyze

@@ -1,0 +1,31 @@
+find_package(Catch2 REQUIRED)
+list(APPEND CMAKE_MODULE_PATH ${Catch2_DIR})
+include(Catch)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC kanalyze_common Catch2::Catch2 ${CMAKE_DL_LIBS})
+set_source_files_properties(support/paths.cpp PROPERTIES
+  COMPILE_DEFINITIONS KANALYZE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# kanalyze_test(NAME [GPU] LIBRARY...): the program <build>/tests/test_NAME from this folder's
+# *_test.cpp files. GPU tests get the label "gpu" and run one at a time.
+function(kanalyze_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test GPU "" "")
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE test_support ${test_UNPARSED_ARGUMENTS})
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  set(properties SKIP_RETURN_CODE 77 TIMEOUT 600)
+  if(test_GPU)
+    list(APPEND properties LABELS gpu RESOURCE_LOCK gpu)
+  endif()
+  catch_discover_tests(test_${name} TEST_PREFIX "${name}: " PROPERTIES ${properties})
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(file IN LISTS folders)
+  cmake_path(GET file PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
