@@ -1,0 +1,162 @@
+#include "cupti/chip.hpp"
+
+#include <cupti_profiler_host.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cupti/api.hpp"
+
+namespace kanalyze::cupti {
+namespace {
+
+constexpr std::array metric_types = {CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO,
+                                     CUPTI_METRIC_TYPE_THROUGHPUT};
+
+std::shared_ptr<CUpti_Profiler_Host_Object> open_host(const std::string& chip) {
+  auto params = CUPTI_PARAMS(CUpti_Profiler_Host_Initialize_Params);
+  params.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  params.pChipName = chip.c_str();
+  CUPTI_CALL(cuptiProfilerHostInitialize, &params);
+  return {params.pHostObject, [](CUpti_Profiler_Host_Object* host) {
+            auto close = CUPTI_PARAMS(CUpti_Profiler_Host_Deinitialize_Params);
+            close.pHostObject = host;
+            CUPTI_TRY(cuptiProfilerHostDeinitialize, &close);
+          }};
+}
+
+CUptiResult add_counters(CUpti_Profiler_Host_Object* host,
+                         const std::vector<std::string>& counters) {
+  auto names = c_strings(counters);
+  auto params = CUPTI_PARAMS(CUpti_Profiler_Host_ConfigAddMetrics_Params);
+  params.pHostObject = host;
+  params.ppMetricNames = names.data();
+  params.numMetrics = names.size();
+  return CUPTI_TRY(cuptiProfilerHostConfigAddMetrics, &params);
+}
+
+/// Fills in the config image and the pass count for the schedule's counters.
+void configure(const std::string& chip, Schedule& schedule) {
+  // A fresh object and a single call: CUPTI does not share passes between calls.
+  const auto host = open_host(chip);
+  check(add_counters(host.get(), schedule.counters), "cuptiProfilerHostConfigAddMetrics");
+
+  auto size = CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params);
+  size.pHostObject = host.get();
+  CUPTI_CALL(cuptiProfilerHostGetConfigImageSize, &size);
+  schedule.config_image.assign(size.configImageSize, 0);
+
+  auto image = CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImage_Params);
+  image.pHostObject = host.get();
+  image.configImageSize = schedule.config_image.size();
+  image.pConfigImage = schedule.config_image.data();
+  CUPTI_CALL(cuptiProfilerHostGetConfigImage, &image);
+
+  auto passes = CUPTI_PARAMS(CUpti_Profiler_Host_GetNumOfPasses_Params);
+  passes.configImageSize = schedule.config_image.size();
+  passes.pConfigImage = schedule.config_image.data();
+  CUPTI_CALL(cuptiProfilerHostGetNumOfPasses, &passes);
+  schedule.passes = static_cast<int>(passes.numOfPasses);
+}
+
+}  // namespace
+
+std::vector<const char*> c_strings(const std::vector<std::string>& names) {
+  std::vector<const char*> pointers(names.size());
+  std::ranges::transform(names, pointers.begin(), [](const auto& name) { return name.c_str(); });
+  return pointers;
+}
+
+std::vector<std::string> supported_chips() {
+  auto params = CUPTI_PARAMS(CUpti_Profiler_Host_GetSupportedChips_Params);
+  CUPTI_CALL(cuptiProfilerHostGetSupportedChips, &params);
+  return {params.ppChipNames, params.ppChipNames + params.numChips};
+}
+
+Chip::Chip(std::string name) : name_(std::move(name)), host_(open_host(name_)) {}
+
+std::vector<CounterInfo> Chip::counters() const {
+  const auto text = [](const char* value) { return value != nullptr ? value : ""; };
+  std::vector<CounterInfo> counters;
+  for (const auto type : metric_types) {
+    auto list = CUPTI_PARAMS(CUpti_Profiler_Host_GetBaseMetrics_Params);
+    list.pHostObject = host_.get();
+    list.metricType = type;
+    CUPTI_CALL(cuptiProfilerHostGetBaseMetrics, &list);
+    for (const char* name : std::span(list.ppMetricNames, list.numMetrics)) {
+      auto about = CUPTI_PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params);
+      about.pHostObject = host_.get();
+      about.pMetricName = name;
+      CUPTI_CALL(cuptiProfilerHostGetMetricProperties, &about);
+      counters.push_back({name, text(about.pDescription), text(about.pDimUnit)});
+    }
+  }
+  std::ranges::sort(counters, {}, &CounterInfo::name);
+  return counters;
+}
+
+std::vector<std::string> Chip::suffixes(const std::string& counter) const {
+  auto about = CUPTI_PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params);
+  about.pHostObject = host_.get();
+  about.pMetricName = counter.c_str();
+  if (CUPTI_TRY(cuptiProfilerHostGetMetricProperties, &about) != CUPTI_SUCCESS) return {};
+  auto list = CUPTI_PARAMS(CUpti_Profiler_Host_GetSubMetrics_Params);
+  list.pHostObject = host_.get();
+  list.metricType = about.metricType;
+  list.pMetricName = counter.c_str();
+  CUPTI_CALL(cuptiProfilerHostGetSubMetrics, &list);
+  return {list.ppSubMetrics, list.ppSubMetrics + list.numOfSubmetrics};
+}
+
+bool Chip::has(const std::string& counter) const {
+  const auto dot = counter.find('.');
+  if (dot == std::string::npos) return false;
+  const auto known = suffixes(counter.substr(0, dot));
+  return std::ranges::find(known, counter.substr(dot)) != known.end();
+}
+
+Schedule Chip::schedule(const CounterSet& set) const {
+  Schedule schedule;
+  const auto take = [&](const std::string& counter) {
+    if (std::ranges::find(schedule.counters, counter) != schedule.counters.end()) return true;
+    Schedule larger = schedule;
+    larger.counters.push_back(counter);
+    if (set.one_pass) configure(name_, larger);
+    if (larger.passes > 1) return false;
+    schedule = std::move(larger);
+    return true;
+  };
+  for (const auto& request : set.counters) {
+    bool known = false;
+    const bool taken = std::ranges::any_of(request.names, [&](const std::string& counter) {
+      if (!has(counter)) return false;
+      known = true;
+      return take(counter);
+    });
+    if (taken || request.names.empty()) continue;
+    schedule.missing[request.names.front()] =
+        known ? "does not fit one pass on " + name_ : name_ + " has no such counter";
+  }
+  if (!set.one_pass && !schedule.counters.empty()) configure(name_, schedule);
+  return schedule;
+}
+
+Counters Chip::evaluate(const Schedule& schedule, std::span<const std::uint8_t> image,
+                        std::size_t range) const {
+  auto names = c_strings(schedule.counters);
+  std::vector<double> values(names.size());
+  auto params = CUPTI_PARAMS(CUpti_Profiler_Host_EvaluateToGpuValues_Params);
+  params.pHostObject = host_.get();
+  params.pCounterDataImage = image.data();
+  params.counterDataImageSize = image.size();
+  params.rangeIndex = range;
+  params.ppMetricNames = names.data();
+  params.numMetrics = names.size();
+  params.pMetricValues = values.data();
+  CUPTI_CALL(cuptiProfilerHostEvaluateToGpuValues, &params);
+  Counters counters;
+  for (std::size_t i = 0; i < names.size(); ++i) counters.set(names[i], values[i]);
+  return counters;
+}
+
+}  // namespace kanalyze::cupti
