@@ -1,0 +1,1 @@
+kanalyze_library(analysis kanalyze_metrics)

@@ -1,0 +1,76 @@
+#include "capture/name_service.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "common/quiet_thread.hpp"
+#include "kanalyze/error.hpp"
+
+namespace kanalyze::capture {
+namespace {
+
+Descriptor open_socket(const std::filesystem::path& directory, decltype(&connect) attach) {
+  // A socket's path holds about 100 bytes, so name the folder by descriptor.
+  const Descriptor folder(open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  ("/proc/self/fd/" + std::to_string(folder.get()) + "/names.socket")
+      .copy(address.sun_path, sizeof address.sun_path - 1);
+  Descriptor result(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (TEMP_FAILURE_RETRY(
+          attach(result.get(), reinterpret_cast<sockaddr*>(&address), sizeof address)) != 0) {
+    throw Error("cannot use a socket in " + directory.string() + " (" + std::strerror(errno) +
+                "). Set TMPDIR to a local folder.");
+  }
+  return result;
+}
+
+}  // namespace
+
+NameServer::NameServer(const std::filesystem::path& directory, Predicate matches)
+    : matches_(std::move(matches)), listener_(open_socket(directory, &bind)) {
+  listen(listener_.get(), SOMAXCONN);
+  thread_ = quiet_thread([this] { serve(); });
+}
+
+NameServer::~NameServer() {
+  shutdown(listener_.get(), SHUT_RDWR);
+  thread_.join();
+}
+
+void NameServer::serve() const {
+  while (const Descriptor client{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+    // A process that is stopped in mid-question must not hold up the others.
+    const timeval patience{.tv_sec = 10};
+    setsockopt(client.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    std::string mangled;
+    std::array<char, 4096> buffer{};
+    ssize_t count = 0;
+    while ((count = read(client.get(), buffer.data(), buffer.size())) > 0) {
+      mangled.append(buffer.data(), static_cast<std::size_t>(count));
+    }
+    if (count == 0) send(client.get(), matches_(mangled) ? "y" : "n", 1, MSG_NOSIGNAL);
+  }
+}
+
+bool name_matches(const std::filesystem::path& directory, const std::string& mangled) {
+  const Descriptor server = open_socket(directory, &connect);
+  for (std::string_view rest = mangled; !rest.empty();) {
+    const auto sent =
+        TEMP_FAILURE_RETRY(send(server.get(), rest.data(), rest.size(), MSG_NOSIGNAL));
+    if (sent < 0) break;
+    rest.remove_prefix(static_cast<std::size_t>(sent));
+  }
+  shutdown(server.get(), SHUT_WR);
+  char answer = 0;
+  if (TEMP_FAILURE_RETRY(read(server.get(), &answer, 1)) != 1) {
+    throw Error("the launcher no longer answers, so no further kernel is selected.");
+  }
+  return answer == 'y';
+}
+
+}  // namespace kanalyze::capture

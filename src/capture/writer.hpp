@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+
+#include "common/descriptor.hpp"
+#include "kanalyze/capture.hpp"
+
+namespace kanalyze::capture {
+
+/// This process's rank under mpirun, srun or torchrun.
+std::optional<int> rank_from_environment();
+
+/// Appends records to this process's capture. Each is on disk when `write` returns, so a crash
+/// loses none. Safe to use from any thread.
+class Writer {
+ public:
+  /// Creates the file and writes its `Process` record. Throws Error.
+  explicit Writer(const std::filesystem::path& directory);
+
+  /// A record that cannot be written (a full disk) is reported on stderr, once, and ends the file.
+  void write(const Record& record);
+
+ private:
+  std::mutex mutex_;
+  Descriptor file_;
+  bool failed_ = false;
+};
+
+}  // namespace kanalyze::capture

@@ -1,0 +1,1 @@
+kanalyze_library(report kanalyze_common)

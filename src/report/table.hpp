@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kanalyze::report {
+
+/// Rows already worded for people. Each view lays them out and escapes them in its own way.
+struct Table {
+  enum class Align { left, right };
+  struct Column {
+    std::string heading;
+    Align align = Align::left;
+  };
+
+  std::string title;
+  std::vector<Column> columns;
+  std::vector<std::vector<std::string>> rows;
+  std::vector<std::string> notes;  ///< Sentences shown below the rows.
+};
+
+}  // namespace kanalyze::report

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "kanalyze/report.hpp"
+
+namespace kanalyze::report {
+
+struct TextStyle {
+  int columns = 100;
+  bool color = false;
+  bool unicode = true;
+  bool every_launch = false;  ///< Otherwise a long report shows one launch a kernel.
+};
+
+/// The style for a file descriptor, given NO_COLOR, the locale and the terminal's width.
+TextStyle style_for(int descriptor);
+
+/// The summary for people, with unmeasured launches and warnings.
+void write_text(std::ostream& out, const Report& report, const TextStyle& style);
+
+}  // namespace kanalyze::report

@@ -1,0 +1,1 @@
+kanalyze_test(capture kanalyze_capture)
