@@ -1,0 +1,1 @@
+kanalyze_library(launch kanalyze_capture kanalyze_cupti)
