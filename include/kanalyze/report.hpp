@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <iosfwd>
 #include <optional>
 #include <string>
@@ -58,6 +59,10 @@ struct Report {
 
 /// Reads a report of this or any earlier release. Throws Error, naming the cause.
 Report read_report(const std::filesystem::path& path);
+
+/// The same, launch by launch: `keep` sees each one as it is read, may strip it of what the caller
+/// does not need, and returns whether the report should hold it.
+Report read_report(const std::filesystem::path& path, const std::function<bool(Launch&)>& keep);
 
 /// Writes a report atomically: after a failure, an earlier file at `path` is intact.
 void write_report(const Report& report, const std::filesystem::path& path);

@@ -1,0 +1,76 @@
+#include "report/json/writer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <ostream>
+
+#include "common/atomic_file.hpp"
+#include "common/text.hpp"
+#include "kanalyze/report.hpp"
+
+namespace kanalyze {
+namespace report {
+
+std::string json_string(std::string_view text) {
+  const bool escape_all = printable(text) != text;
+  return nlohmann::json(text).dump(-1, ' ', escape_all, nlohmann::json::error_handler_t::replace);
+}
+
+void JsonWriter::number(double real) {
+  if (!std::isfinite(real)) {
+    text_ += "null";
+    return;
+  }
+  // Counts read better as 1000000 than as 1e+06.
+  const bool whole = std::abs(real) < 1e15 && real == std::trunc(real);
+  std::array<char, 32> digits{};
+  const auto result =
+      whole ? std::to_chars(digits.begin(), digits.end(), static_cast<std::int64_t>(real))
+            : std::to_chars(digits.begin(), digits.end(), real);
+  text_.append(digits.begin(), result.ptr);
+}
+
+void JsonWriter::string(std::string_view text) {
+  const auto plain = [](unsigned char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(text, plain)) {
+    text_.append(1, '"').append(text).append(1, '"');
+  } else {
+    text_ += json_string(text);
+  }
+}
+
+void JsonWriter::next(Container& container) {
+  if (!container.empty) text_ += container.one_line ? ", " : ",";
+  container.empty = false;
+  if (!container.one_line) new_line(container.depth + 1);
+  if (text_.size() >= std::size_t{1} << 16U) flush();
+}
+
+void JsonWriter::close(const Container& container, char bracket) {
+  if (!container.empty && !container.one_line) new_line(container.depth);
+  text_ += bracket;
+}
+
+void JsonWriter::new_line(int depth) {
+  text_.append(1, '\n').append(static_cast<std::size_t>(depth) * 2, ' ');
+}
+
+void JsonWriter::flush() {
+  out_.write(text_.data(), static_cast<std::streamsize>(text_.size()));
+  text_.clear();
+}
+
+}  // namespace report
+
+void write_json(std::ostream& out, const Report& report) {
+  report::JsonWriter(out).document(report);
+}
+
+void write_report(const Report& report, const std::filesystem::path& path) {
+  write_atomically(path, [&](std::ostream& out) { write_json(out, report); });
+}
+
+}  // namespace kanalyze

@@ -1,0 +1,107 @@
+// Writes structs as JSON text, piece by piece, with no document in memory.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "kanalyze/counters.hpp"
+#include "kanalyze/fields.hpp"
+
+namespace kanalyze::report {
+
+/// Lays out outer levels one member a line, and the small groups inside a launch on one line.
+class JsonWriter {
+ public:
+  explicit JsonWriter(std::ostream& out) : out_(out) {}
+
+  /// Writes one whole document and a line end.
+  template <class T>
+  void document(const T& root) {
+    value(root, 0);
+    text_ += '\n';
+    flush();
+  }
+
+ private:
+  /// Objects nested this deep take one line. A launch is at depth 2.
+  static constexpr int inline_depth = 3;
+
+  struct Container {
+    int depth = 0;
+    bool one_line = false;
+    bool empty = true;
+  };
+
+  template <class T>
+  void value(const std::optional<T>& maybe, int depth) {
+    if (maybe) return value(*maybe, depth);
+    text_ += "null";
+  }
+
+  template <class T>
+  void value(const T& item, int depth) {
+    if constexpr (std::is_same_v<T, bool>) {
+      text_ += item ? "true" : "false";
+    } else if constexpr (std::is_integral_v<T>) {
+      text_ += std::to_string(item);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      number(item);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      string(item);
+    } else if constexpr (HasFields<T> || std::is_same_v<T, Counters> ||
+                         requires { typename T::mapped_type; }) {
+      object(item, depth);
+    } else {
+      array(item, depth);
+    }
+  }
+
+  template <class T>
+  void object(const T& members, int depth) {
+    Container container{depth, depth >= inline_depth && !std::is_same_v<T, Counters>};
+    const auto member = [&](std::string_view name, const auto& item) {
+      next(container);
+      string(name);
+      text_ += ": ";
+      value(item, depth + 1);
+    };
+    text_ += '{';
+    if constexpr (HasFields<T>) {
+      for_each_field(members, member);
+    } else {
+      for (const auto& [name, item] : members) member(name, item);
+    }
+    close(container, '}');
+  }
+
+  template <class T>
+  void array(const T& items, int depth) {
+    Container container{depth, depth > inline_depth || !HasFields<typename T::value_type>};
+    text_ += '[';
+    for (const auto& item : items) {
+      next(container);
+      value(item, depth + 1);
+    }
+    close(container, ']');
+  }
+
+  void number(double real);
+  void string(std::string_view text);
+  void next(Container& container);
+  void close(const Container& container, char bracket);
+  void new_line(int depth);
+  void flush();
+
+  std::ostream& out_;
+  std::string text_;
+};
+
+/// `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD, and whatever could drive a
+/// terminal is escaped.
+std::string json_string(std::string_view text);
+
+}  // namespace kanalyze::report
