@@ -1,16 +1,114 @@
 // Where a whole run's time goes, from activity tracing.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "kanalyze/counters.hpp"
 #include "kanalyze/fields.hpp"
 
 namespace kanalyze {
 
+/// A launch that stands for the launches of its kernel that took about as long.
+struct Representative {
+  std::int64_t instance = 0;
+  double duration_ns = 0;
+  double weight_pct = 0;  ///< The part of the kernel's time that it stands for.
+  KANALYZE_FIELDS(instance, duration_ns, weight_pct)
+};
+
+struct SurveyKernel {
+  std::string kernel, mangled, label;
+  std::int64_t launches = 0;
+  double total_ns = 0, mean_ns = 0, min_ns = 0, max_ns = 0;
+  double kernel_time_pct = 0;  ///< Of all kernels' time.
+  double run_pct = 0;          ///< Of wall time. Kernels that ran at once share that time.
+  std::vector<Representative> representatives;
+  KANALYZE_FIELDS(kernel, mangled, label, launches, total_ns, mean_ns, min_ns, max_ns,
+                  kernel_time_pct, run_pct, representatives)
+};
+
+struct SurveyCopies {
+  /// "host_to_device", "device_to_host", "device_to_device", "peer_to_peer", "host_to_host" or
+  /// "memset".
+  std::string direction;
+  bool pageable = false;
+  std::int64_t count = 0, bytes = 0;
+  double total_ns = 0;
+  Number bytes_per_s;
+  KANALYZE_FIELDS(direction, pageable, count, bytes, total_ns, bytes_per_s)
+};
+
+/// Calls of one function of the CUDA runtime or driver.
+struct SurveyCalls {
+  std::string name;
+  std::int64_t calls = 0;
+  double total_ns = 0, max_ns = 0;
+  KANALYZE_FIELDS(name, calls, total_ns, max_ns)
+};
+
+struct SurveyGpu {
+  int device = 0;  ///< Index into the report's devices.
+  double busy_ns = 0, busy_pct = 0;
+  double kernel_ns = 0, copy_ns = 0;  ///< While at least one ran. Memsets count as copies.
+  double overlap_ns = 0;              ///< While a copy and a kernel ran at once.
+  double concurrent_kernel_ns = 0;    ///< While two or more kernels ran at once.
+  std::int64_t peak_memory_bytes = 0;
+  Number mean_power_w, energy_j;
+  KANALYZE_FIELDS(device, busy_ns, busy_pct, kernel_ns, copy_ns, overlap_ns, concurrent_kernel_ns,
+                  peak_memory_bytes, mean_power_w, energy_j)
+};
+
+/// Each moment of the run counts once, so these add up to the wall time.
+struct TimeBreakdown {
+  double kernels_ns = 0, transfers_ns = 0, launch_overhead_ns = 0, startup_ns = 0, host_ns = 0;
+  KANALYZE_FIELDS(kernels_ns, transfers_ns, launch_overhead_ns, startup_ns, host_ns)
+};
+
+struct SurveyVerdict {
+  /// "kernels", "transfers", "launch_overhead", "startup" (with allocation) or "host".
+  std::optional<std::string> bound;
+  std::string reason;
+  KANALYZE_FIELDS(bound, reason)
+};
+
+/// A finding, weighted by its kernel's share of the run.
+struct Gain {
+  std::string kernel, label;
+  std::string finding, summary, advice;
+  double kernel_run_pct = 0;
+  double kernel_speedup = 1, saved_ns = 0, run_speedup = 1;  ///< All estimates.
+  KANALYZE_FIELDS(kernel, label, finding, summary, advice, kernel_run_pct, kernel_speedup, saved_ns,
+                  run_speedup)
+};
+
 struct Survey {
-  Number wall_ns;
-  KANALYZE_FIELDS(wall_ns)
+  double wall_ns = 0;
+  SurveyVerdict verdict;
+  TimeBreakdown time;
+  double before_cuda_ns = 0;  ///< The part of `time.startup_ns` before CUDA was initialised.
+
+  std::int64_t processes = 0, contexts = 0, streams = 0, launches = 0;
+  double gpu_busy_pct = 0;  ///< While any GPU ran a kernel, a copy or a memset.
+  double api_ns = 0;        ///< In CUDA calls, summed over threads.
+  std::int64_t dropped_records = 0;
+
+  std::vector<SurveyGpu> gpus;
+  std::vector<SurveyKernel> kernels;  ///< This list and the next three have the most time first.
+  std::vector<SurveyCopies> copies;
+  std::vector<SurveyCalls> api;
+  std::vector<SurveyCalls> waits;  ///< Only the time for which the host waited for the GPU.
+  /// Under --top: what would gain most overall, first.
+  std::optional<std::vector<Gain>> gains;
+  /// Why a field is null, by its name.
+  std::map<std::string, std::string> unknown;
+
+  KANALYZE_FIELDS(wall_ns, verdict, time, before_cuda_ns, processes, contexts, streams, launches,
+                  gpu_busy_pct, api_ns, dropped_records, gpus, kernels, copies, api, waits, gains,
+                  unknown)
 };
 
 }  // namespace kanalyze
