@@ -1,0 +1,122 @@
+// Window replay leaves the program's results alone, and replays from the right state.
+#include <csignal>
+
+#include "gpu/profiled.hpp"
+
+namespace kanalyze::test {
+namespace {
+
+const std::string memory_kinds =
+    "plain pitched pool mapped_range mapped_host registered_host device_variable "
+    "constant_variable linked through_constant disguised";
+const std::string interleavings = "streams threads pinned_writer copies shaped_copies";
+
+Profiled profile_sample(const std::string& command, const std::string& options = "") {
+  return profile(options, sample_command(command));
+}
+
+void check_all_in_windows(const Profiled& run, const Words& may_be_unmeasured = {}) {
+  check_tracked(run, may_be_unmeasured);
+  check_windowed(run.report);
+}
+
+// Results are compared with the CPU's, so this is what makes them equal to an unprofiled run's.
+TEST_CASE("the replay samples agree with the CPU when they run alone", "[shared][replay]") {
+  for (const std::string& command :
+       {"memory_kinds " + memory_kinds, "interleavings pinned_neighbour " + interleavings,
+        std::string("lifetimes frees reset open_window")}) {
+    const Outcome outcome = run_on_gpu(sample_command(command));
+    CHECK(outcome.status == 0);
+    CHECK_THAT(outcome.out, ContainsSubstring("checksum"));
+  }
+}
+
+TEST_CASE("every kind of memory survives replay however it is reached", "[shared][replay]") {
+  check_all_in_windows(profile_sample("memory_kinds " + memory_kinds));
+}
+
+TEST_CASE("every kind of memory survives replay on a nearly full card", "[full][replay]") {
+  const Profiled run = profile_sample("memory_kinds --fill-card " + memory_kinds);
+  check_all_in_windows(run, {"update_through_disguise"});
+  // The first write through the hidden pointer is found by hash, and saved from then on.
+  for (const Unmeasured& launch : run.report.unmeasured) {
+    CHECK(launch.code == "unsaved_write");
+    CHECK(launch.instance == 1);
+  }
+}
+
+TEST_CASE("streams and threads and copies survive replay", "[shared][replay]") {
+  check_all_in_windows(profile_sample("interleavings " + interleavings));
+}
+
+TEST_CASE("streams and threads and copies survive replay on a nearly full card", "[full][replay]") {
+  check_all_in_windows(profile_sample("interleavings --fill-card " + interleavings));
+}
+
+TEST_CASE("a host thread keeps its writes to a pinned allocation that a kernel shares",
+          "[shared][replay]") {
+  check_tracked(profile_sample("interleavings pinned_neighbour streams"), {"update<SharingPages>"});
+}
+
+TEST_CASE("frees and a device reset and a return from main lose no launch", "[shared][replay]") {
+  check_all_in_windows(profile_sample("lifetimes frees reset open_window"));
+}
+
+TEST_CASE("frees and a device reset and a greedy allocation succeed on a nearly full card",
+          "[full][replay]") {
+  check_tracked(profile_sample("lifetimes --fill-card frees reset greed"), {"update<DuringGreed>"});
+}
+
+TEST_CASE("the program can allocate all free memory while a window is open", "[full][replay]") {
+  check_tracked(profile_sample("lifetimes greed"), {"update<DuringGreed>"});
+}
+
+TEST_CASE("an allocation too large to copy on the card spills to the host", "[full][spill]") {
+  check_all_in_windows(profile_sample("memory_kinds --fill-card oversized"));
+}
+
+TEST_CASE("an allocation over the spill limit is refused with the remedy", "[full][spill]") {
+  const Profiled run = profile_sample("memory_kinds --fill-card oversized", "--spill-limit 1M");
+  CHECK(run.outcome.status == 125);
+  CHECK(run.report.exit_code.value_or(-1) == 0);
+  CHECK(run.report.unmeasured.size() == 2);
+  for (const Unmeasured& launch : run.report.unmeasured) {
+    CHECK(launch.code == "too_large");
+    CHECK_THAT(launch.reason, ContainsSubstring("--spill-limit"));
+  }
+}
+
+Profiled check_ending(const std::string& ending, int status) {
+  Profiled run = profile_sample("lifetimes open_window " + ending);
+  CHECK(run.outcome.status == status);
+  CHECK(run.report.exit_code.value_or(-1) == status);
+  CHECK_THAT(run.outcome.err, !ContainsSubstring("WRONG"));
+  check_windowed(run.report);
+  return run;
+}
+
+TEST_CASE("exit loses no launch", "[shared][endings]") { check_announced(check_ending("exit", 3)); }
+
+TEST_CASE("_exit loses no launch", "[shared][endings]") {
+  check_announced(check_ending("_exit", 4));
+}
+
+TEST_CASE("exec loses no launch", "[shared][endings]") {
+  const Profiled run = check_ending("exec", 5);
+  check_announced(run);
+  CHECK_THAT(run.outcome.out, ContainsSubstring("replaced"));
+}
+
+TEST_CASE("a fatal signal loses only the open window and lists it", "[shared][endings]") {
+  const Profiled run = check_ending("crash", 128 + SIGSEGV);
+  check_announced(run, {"update<Late>"});
+  CHECK(run.report.unmeasured.size() == 2);
+  for (const Unmeasured& launch : run.report.unmeasured) CHECK(launch.code == "lost");
+}
+
+TEST_CASE("an interrupt keeps what was measured", "[shared][endings]") {
+  check_announced(check_ending("interrupt_with_parent", 128 + SIGINT), {"update<Late>"});
+}
+
+}  // namespace
+}  // namespace kanalyze::test
