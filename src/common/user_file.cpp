@@ -124,6 +124,8 @@ std::vector<std::string> UserTable::keys() const {
 
 bool UserTable::contains(std::string_view key) const { return node_->table->contains(key); }
 
+bool UserTable::is_table(std::string_view key) const { return (*node_->table)[key].is_table(); }
+
 std::optional<std::string> UserTable::text(std::string_view key) const {
   return exact<std::string>(*this, node_->table->get(key), key, "text in quotes");
 }

@@ -25,6 +25,7 @@ class UserTable {
   /// In the file's order.
   [[nodiscard]] std::vector<std::string> keys() const;
   [[nodiscard]] bool contains(std::string_view key) const;
+  [[nodiscard]] bool is_table(std::string_view key) const;
 
   // Each is empty when the key is absent, and throws when its value has another type.
   [[nodiscard]] std::optional<std::string> text(std::string_view key) const;

@@ -8,6 +8,7 @@
 
 namespace kanalyze::metrics {
 
+/// Smallest first.
 const std::vector<CounterSet>& builtin_sets();
 
 /// A built-in set by name, else the set in a file. Throws Error with a suggestion.

@@ -1,0 +1,20 @@
+// The files under metrics/, which are compiled into the binary.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "common/embedded.hpp"
+#include "common/user_file.hpp"
+
+namespace kanalyze {
+
+std::span<const EmbeddedFile> metrics_files();
+
+namespace metrics {
+
+/// Parses the file at `path` under metrics/.
+UserTable data_file(std::string_view path);
+
+}  // namespace metrics
+}  // namespace kanalyze
