@@ -78,7 +78,8 @@ struct Verdict {
   std::optional<std::string> bound;  ///< "latency", "compute" or "memory".
   std::optional<std::string> limiter, secondary;
   std::string reason;
-  KANALYZE_FIELDS(bound, limiter, secondary, reason)
+  bool at_roof = false;  ///< The limiter is nearly saturated, and no finding shows wasted work.
+  KANALYZE_FIELDS(bound, limiter, secondary, reason, at_roof)
 };
 
 struct Finding {

@@ -1,0 +1,49 @@
+#include "analysis/analyze.hpp"
+
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "analysis/rollup.hpp"
+#include "analysis/steps.hpp"
+#include "kanalyze/error.hpp"
+
+namespace kanalyze::analysis {
+namespace {
+
+/// Clears what an earlier analysis derived, and keeps what was recorded.
+void reset(Launch& launch) {
+  launch.estimated = false;
+  launch.speed_of_light = {};
+  launch.flops = {};
+  launch.peak = {};
+  launch.occupancy = {.blocks_per_sm = launch.occupancy.blocks_per_sm};
+  launch.roofline.reset();
+  launch.efficiency.reset();
+  launch.stalls.clear();
+  launch.verdict = {};
+  launch.findings.clear();
+  std::erase_if(launch.unknown, [](const auto& entry) { return entry.first != "source"; });
+}
+
+}  // namespace
+
+void analyze(Report& report) {
+  std::deque<Readings> readings(report.devices.begin(), report.devices.end());
+  for (Launch& launch : report.launches) {
+    const auto device = static_cast<std::size_t>(launch.device);
+    if (device >= readings.size()) {
+      throw Error(fmt::format("launch {} ran on device {}, which the report does not list.",
+                              launch.id, launch.device));
+    }
+    reset(launch);
+    readings[device].load(launch.counters);
+    const Subject subject{launch, report.devices[device], readings[device]};
+    for (const auto step : {derive_throughput, derive_occupancy, derive_roofline, derive_verdict}) {
+      step(subject);
+    }
+  }
+  report.kernels = roll_up(report.launches);
+}
+
+}  // namespace kanalyze::analysis

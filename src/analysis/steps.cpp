@@ -1,0 +1,37 @@
+#include "analysis/steps.hpp"
+
+namespace kanalyze::analysis {
+namespace {
+
+double volume(const Dim3& shape) {
+  return static_cast<double>(shape[0]) * static_cast<double>(shape[1]) *
+         static_cast<double>(shape[2]);
+}
+
+}  // namespace
+
+void Subject::explain(std::string_view path, std::string_view why) const {
+  launch.unknown.emplace(path, why);
+}
+
+Number Subject::field(std::string_view path, Value value) const {
+  if (!value.known()) explain(path, value.why());
+  return value.number();
+}
+
+Value Subject::derived(std::string_view path, Number number) const {
+  return number ? *number : Value::unknown(launch.unknown.at(std::string(path)));
+}
+
+double Subject::blocks() const { return volume(launch.grid); }
+
+double Subject::threads_per_block() const { return volume(launch.block); }
+
+double Subject::warps_per_block() const { return std::ceil(threads_per_block() / warp_size); }
+
+Value Subject::active_share() const {
+  const Value elapsed_cycles = counters["duration"] * counters["sm_clock"] / 1e9;
+  return smaller(counters["sm_active_max"] / elapsed_cycles, 1);
+}
+
+}  // namespace kanalyze::analysis

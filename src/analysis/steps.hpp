@@ -1,0 +1,44 @@
+// The steps that derive a launch's fields from its counters. Each may use the ones before it.
+#pragma once
+
+#include <string_view>
+
+#include "analysis/readings.hpp"
+#include "kanalyze/launch.hpp"
+
+namespace kanalyze::analysis {
+
+inline constexpr double warp_size = 32;
+inline constexpr double sector_bytes = 32;
+/// What L1 and shared memory deliver in one step: 4 bytes from each of 32 banks.
+inline constexpr double wavefront_bytes = 128;
+
+/// The launch under analysis.
+struct Subject {
+  Launch& launch;
+  const Device& device;
+  const Readings& counters;
+
+  /// Records why the field, or the group of fields, at `path` is null.
+  void explain(std::string_view path, std::string_view why) const;
+  /// The value for the field at `path`, explained when unknown.
+  [[nodiscard]] Number field(std::string_view path, Value value) const;
+  /// A field that an earlier step derived, with its reason.
+  [[nodiscard]] Value derived(std::string_view path, Number number) const;
+
+  [[nodiscard]] double blocks() const;
+  [[nodiscard]] double threads_per_block() const;
+  [[nodiscard]] double warps_per_block() const;
+  /// The part of the launch, from 0 to 1, for which its longest-running SM had work.
+  [[nodiscard]] Value active_share() const;
+};
+
+void derive_throughput(const Subject& subject);
+void derive_occupancy(const Subject& subject);
+void derive_roofline(const Subject& subject);
+void derive_efficiency(const Subject& subject);
+void derive_stalls(const Subject& subject);
+void derive_findings(const Subject& subject);
+void derive_verdict(const Subject& subject);
+
+}  // namespace kanalyze::analysis

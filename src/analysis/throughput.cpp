@@ -1,0 +1,136 @@
+// Duration, FLOPs, bytes, their peaks, and the speed-of-light percentages.
+#include <initializer_list>
+
+#include "analysis/steps.hpp"
+
+namespace kanalyze::analysis {
+namespace {
+
+Value per_second(const Readings& counters, Value amount) {
+  return amount * 1e9 / counters["duration"];
+}
+
+Value flops(Value add, Value mul, Value fma) { return add + mul + 2 * fma; }
+
+void derive_flops(const Subject& subject) {
+  const auto& [launch, device, counters] = subject;
+  // A chip with no counters for packed FP32 has no such instructions.
+  const Value packed = counters.collected("ffma2")
+                           ? flops(counters["fadd2"], counters["fmul2"], counters["ffma2"])
+                           : 0;
+  const Value fp64 = flops(counters["dadd"], counters["dmul"], counters["dfma"]);
+  const Value fp32 = flops(counters["fadd"], counters["fmul"], counters["ffma"]) + 2 * packed;
+  // FP16 instructions work on two lanes.
+  const Value fp16 = 2 * flops(counters["hadd"], counters["hmul"], counters["hfma"]);
+  launch.flops.fp64 = subject.field("flops.fp64", fp64);
+  launch.flops.fp32 = subject.field("flops.fp32", fp32);
+  launch.flops.fp16 = subject.field("flops.fp16", fp16);
+
+  const Value clock = counters["sm_clock"];
+  const Value fp64_peak = 2 * counters["dfma_peak"] * clock;
+  const Value fp32_peak = 2 * counters["ffma_peak"] * clock;
+  launch.peak.fp64_flops_per_s = subject.field("peak.fp64_flops_per_s", fp64_peak);
+  launch.peak.fp32_flops_per_s = subject.field("peak.fp32_flops_per_s", fp32_peak);
+  launch.peak.fp16_flops_per_s =
+      subject.field("peak.fp16_flops_per_s", 4 * counters["hfma_peak"] * clock);
+
+  launch.speed_of_light.fp64_pct =
+      subject.field("speed_of_light.fp64_pct", 100 * per_second(counters, fp64) / fp64_peak);
+  launch.speed_of_light.fp32_pct =
+      subject.field("speed_of_light.fp32_pct", 100 * per_second(counters, fp32) / fp32_peak);
+}
+
+void derive_tensor_flops(const Subject& subject) {
+  const auto& [launch, device, counters] = subject;
+  struct Type {
+    std::string name, ops, peak;
+  };
+  static const std::vector<Type> types = [] {
+    std::vector<Type> found;
+    for (const auto& name : roles_after("tensor_ops_")) {
+      found.push_back({name, "tensor_ops_" + name, "tensor_peak_" + name});
+    }
+    return found;
+  }();
+  for (const auto& type : types) {
+    if (!counters.collected(type.ops)) continue;
+    launch.flops.tensor[type.name] = subject.field("flops.tensor." + type.name, counters[type.ops]);
+    launch.peak.tensor_flops_per_s[type.name] = subject.field(
+        "peak.tensor_flops_per_s." + type.name, counters[type.peak] * counters["sm_clock"]);
+  }
+  if (launch.flops.tensor.empty()) {
+    subject.explain("flops.tensor", counters["tensor_ops_fp16"].why());
+    subject.explain("peak.tensor_flops_per_s", counters["tensor_ops_fp16"].why());
+  }
+}
+
+void derive_bytes(const Subject& subject) {
+  const auto& [launch, device, counters] = subject;
+  launch.bytes.dram_read = subject.field("bytes.dram_read", counters["dram_read"]);
+  launch.bytes.dram_write = subject.field("bytes.dram_write", counters["dram_write"]);
+  launch.bytes.l2 = subject.field("bytes.l2", sector_bytes * counters["l2_sectors"]);
+  launch.bytes.l1 = subject.field("bytes.l1", sector_bytes * counters["l1_sectors"]);
+
+  // Memory moves data on both edges of the clock that the driver reports.
+  const double nominal = 2.0 * static_cast<double>(device.memory_clock_hz) *
+                         static_cast<double>(device.memory_bus_bits) / 8;
+  const Value dram_peak = counters["dram_peak"];
+  launch.peak.dram_bytes_per_s = subject.field(
+      "peak.dram_bytes_per_s", nominal > 0 ? dram_peak.otherwise(nominal) : dram_peak);
+  launch.peak.l2_bytes_per_s =
+      subject.field("peak.l2_bytes_per_s", sector_bytes * counters["l2_sector_peak"]);
+  launch.peak.l1_bytes_per_s =
+      subject.field("peak.l1_bytes_per_s", wavefront_bytes * counters["l1_wavefront_peak"]);
+}
+
+/// A unit is at least as busy as its main part, and as any other part that was collected.
+Value lower_bound(Value main, std::initializer_list<Value> others) {
+  for (const Value part : others) main = larger(main, part.otherwise(0));
+  return main;
+}
+
+void derive_percentages(const Subject& subject) {
+  Launch& launch = subject.launch;
+  const Readings& counters = subject.counters;
+  const auto measured_or = [&](std::string_view role, Value estimate) {
+    if (counters.collected(role)) return counters[role];
+    launch.estimated = launch.estimated || estimate.known();
+    return estimate;
+  };
+  const auto of_peak = [&](Value amount, Value peak) {
+    return 100 * per_second(counters, amount) / peak;
+  };
+
+  const Value sm = measured_or(
+      "sm_pct",
+      lower_bound(counters["issue_pct"], {counters["fp64_pipe_pct"], counters["tensor_pipe_pct"],
+                                          counters["xu_pipe_pct"]}));
+  const Value l1 = measured_or("l1_pct", counters["l1_wavefront_pct"]);
+  const Value l2 =
+      measured_or("l2_pct", lower_bound(of_peak(counters["l2_sectors"], counters["l2_sector_peak"]),
+                                        {counters["l2_tag_pct"], counters["l2_data_pct"]}));
+  const Value dram = measured_or(
+      "dram_pct", of_peak(counters["dram_read"] + counters["dram_write"],
+                          subject.derived("peak.dram_bytes_per_s", launch.peak.dram_bytes_per_s)));
+
+  SpeedOfLight& light = launch.speed_of_light;
+  light.sm_pct = subject.field("speed_of_light.sm_pct", sm);
+  light.l1_pct = subject.field("speed_of_light.l1_pct", l1);
+  light.l2_pct = subject.field("speed_of_light.l2_pct", l2);
+  light.dram_pct = subject.field("speed_of_light.dram_pct", dram);
+  light.memory_pct = subject.field("speed_of_light.memory_pct", larger(dram, larger(l2, l1)));
+  light.tensor_pct = subject.field("speed_of_light.tensor_pct", counters["tensor_pipe_pct"]);
+}
+
+}  // namespace
+
+void derive_throughput(const Subject& subject) {
+  subject.launch.duration_ns = subject.field("duration_ns", subject.counters["duration"]);
+  subject.launch.sm_clock_hz = subject.field("sm_clock_hz", subject.counters["sm_clock"]);
+  derive_flops(subject);
+  derive_tensor_flops(subject);
+  derive_bytes(subject);
+  derive_percentages(subject);
+}
+
+}  // namespace kanalyze::analysis
