@@ -1,0 +1,247 @@
+#include "report/wording/card.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "report/wording/phrases.hpp"
+
+namespace kanalyze::report {
+namespace {
+
+std::string how_measured(const Launch& launch) {
+  Phrases parts;
+  parts.add(counted(launch.passes, "pass", "passes"));
+  if (launch.cache == "cold") parts.add("cold cache");
+  if (launch.cache == "as_left") parts.add("cache as left");
+  if (launch.cache == "uncontrolled") parts.add("cache uncontrolled");
+  if (launch.from_graph) parts.add("in a graph");
+  return parts.joined();
+}
+
+std::vector<std::string> heading(const Launch& launch, const CardContext& context) {
+  Phrases where;
+  where.add(fmt::format("launch {}", launch.instance));
+  if (launch.rank) where.add(fmt::format("rank {}", *launch.rank));
+  if (!launch.rank && context.many_processes) where.add(fmt::format("pid {}", launch.pid));
+  if (context.many_devices) where.add(fmt::format("GPU {}", launch.device));
+  std::string shape =
+      fmt::format("grid {}  block {}", shape_text(launch.grid), shape_text(launch.block));
+  if (launch.cluster) shape += "  cluster " + shape_text(*launch.cluster);
+  return {where.joined(), shape, format_duration(launch.duration_ns), how_measured(launch)};
+}
+
+/// The share of peak of each kind of arithmetic that the launch used.
+std::string arithmetic_note(const Launch& launch) {
+  const SpeedOfLight& pct = launch.speed_of_light;
+  Phrases parts;
+  const auto add = [&](const char* name, Number share, Number peak) {
+    if (!share || *share <= 0) return;
+    parts.add(fmt::format("{} {} of {}", name, percent_text(share, launch.estimated),
+                          peak ? format_flop_rate(peak) : "peak"));
+  };
+  add("Tensor", pct.tensor_pct, {});
+  add("FP64", pct.fp64_pct, launch.peak.fp64_flops_per_s);
+  add("FP32", pct.fp32_pct, launch.peak.fp32_flops_per_s);
+  return parts.joined();
+}
+
+std::string traffic_note(const Launch& launch, Number bytes, Number peak = {}) {
+  const Number per_second = rate(launch, bytes);
+  if (!per_second) return "";
+  return format_bandwidth(per_second) + (peak ? " of " + format_bandwidth(peak) : "");
+}
+
+std::vector<Bar> bars(const Launch& launch) {
+  const SpeedOfLight& pct = launch.speed_of_light;
+  const auto make = [&](const char* label, Number value, std::string note) {
+    return Bar{label, value, percent_text(value, launch.estimated), std::move(note)};
+  };
+  // A cache's percentage is of its busiest part, so it is not its bandwidth over a peak.
+  return {make("SM", pct.sm_pct, arithmetic_note(launch)),
+          make("L1", pct.l1_pct, traffic_note(launch, launch.bytes.l1)),
+          make("L2", pct.l2_pct, traffic_note(launch, launch.bytes.l2)),
+          make("DRAM", pct.dram_pct,
+               traffic_note(launch, dram_bytes(launch), launch.peak.dram_bytes_per_s))};
+}
+
+std::string occupancy_text(const Launch& launch) {
+  const Occupancy& occupancy = launch.occupancy;
+  Phrases parts;
+  parts.add(occupancy.achieved_pct, format_percent, "{} achieved");
+  parts.add(occupancy.theoretical_pct, format_percent, "{} possible");
+  if (occupancy.limiter && occupancy.theoretical_pct < 100) {
+    parts.add("capped by " + spaced(*occupancy.limiter));
+  }
+  parts.add(occupancy.waves, format_number, occupancy.waves == 1 ? "{} wave" : "{} waves");
+  if (occupancy.waves > 1 && occupancy.tail_pct >= 1) {
+    parts.add(occupancy.tail_pct, format_percent, "tail {}");
+  }
+  return parts.joined();
+}
+
+std::string resources_text(const Launch& launch) {
+  Phrases parts;
+  if (launch.registers_per_thread) {
+    parts.add(counted(*launch.registers_per_thread, "register") + " a thread");
+  }
+  if (launch.shared_bytes > 0) {
+    parts.add(static_cast<double>(*launch.shared_bytes), format_bytes, "{} shared a block");
+  }
+  if (launch.local_bytes_per_thread > 0) {
+    parts.add(static_cast<double>(*launch.local_bytes_per_thread), format_bytes,
+              "{} local a thread");
+  }
+  parts.add(launch.sm_clock_hz, [](Number hz) { return format_scaled(hz, "Hz"); }, "SM clock {}");
+  return parts.joined();
+}
+
+std::string roofline_text(const Roofline& roofline) {
+  if (!roofline.precision || !roofline.flops_per_s) return "";
+  std::string text =
+      fmt::format("{} {}", format_flop_rate(roofline.flops_per_s), unit_name(*roofline.precision));
+  if (roofline.limiting_roof && roofline.roof_pct) {
+    text += fmt::format(" is {} of the {} roof", format_percent(roofline.roof_pct),
+                        unit_name(*roofline.limiting_roof));
+  }
+  Phrases levels;
+  levels.add(roofline.l1_flops_per_byte, format_number, "L1 {}");
+  levels.add(roofline.l2_flops_per_byte, format_number, "L2 {}");
+  levels.add(roofline.dram_flops_per_byte, format_number, "DRAM {}");
+  return levels.joined().empty() ? text : text + "; FLOP/byte: " + levels.joined();
+}
+
+std::string access_text(const Efficiency& efficiency) {
+  Phrases parts;
+  parts.add(efficiency.l1_hit_pct, format_percent, "L1 hits {}");
+  parts.add(efficiency.l2_hit_pct, format_percent, "L2 hits {}");
+  parts.add(efficiency.load_bytes_per_sector, format_number, "loads use {} of 32 B a sector");
+  parts.add(efficiency.store_bytes_per_sector, format_number, "stores use {} of 32 B");
+  if (efficiency.bank_conflicts > 0) {
+    parts.add(efficiency.bank_conflicts, format_number, "{} bank conflicts");
+  }
+  if (efficiency.local_bytes > 0) {
+    parts.add(efficiency.local_bytes, format_bytes, "{} of local memory traffic");
+  }
+  parts.add(efficiency.active_threads_per_warp, format_number, "{} of 32 threads active");
+  return parts.joined();
+}
+
+/// Why the card has gaps. Groups that the counter set leaves out are the summary's last word.
+void add_unknowns(std::vector<Fact>& facts, const Launch& launch, const Options& options) {
+  for (const auto& [path, reason] : launch.unknown) {
+    const bool shown = path == "duration_ns" || path == "speed_of_light" ||
+                       std::ranges::count(options.metrics, path.substr(path.find('.') + 1)) > 0 ||
+                       path.ends_with(".sm_pct") || path.ends_with(".l1_pct") ||
+                       path.ends_with(".l2_pct") || path.ends_with(".dram_pct");
+    if (path == "source" && options.source) facts.push_back({"Source", reason});
+    if (shown && std::ranges::count(facts, reason, &Fact::text) == 0) {
+      facts.push_back({std::string(unknown_text), reason});
+    }
+  }
+}
+
+std::vector<Fact> facts(const Launch& launch, const Options& options) {
+  Phrases ranges;
+  for (const std::string& range : launch.nvtx) ranges.add(elide(range, max_range_bytes));
+  std::vector<Fact> list = {
+      {"NVTX", launch.nvtx.size() > 1 ? ranges.joined(" / ") : ""},
+      {"Occupancy", occupancy_text(launch)},
+      {"Resources", resources_text(launch)},
+      {"Roofline", launch.roofline ? roofline_text(*launch.roofline) : ""},
+      {"Access", launch.efficiency ? access_text(*launch.efficiency) : ""},
+      {"Replay", launch.replay_reason ? launch.replay + ": " + *launch.replay_reason : ""}};
+  std::erase_if(list, [](const Fact& fact) { return fact.text.empty(); });
+  add_unknowns(list, launch, options);
+  return list;
+}
+
+std::vector<Bar> stalls(const Launch& launch) {
+  constexpr double least_pct = 1;
+  std::vector<Bar> list;
+  for (const Stall& stall : launch.stalls) {
+    if (stall.share_pct < least_pct) continue;
+    list.push_back({stall.reason, stall.share_pct, format_percent(stall.share_pct),
+                    stall.meaning.empty() ? spaced(stall.reason) : stall.meaning});
+  }
+  std::ranges::stable_sort(list, std::greater(), &Bar::pct);
+  return list;
+}
+
+Advice advice(const Finding& finding) {
+  const std::string gain =
+      finding.estimated_speedup ? fmt::format("est. {:.2f}x", *finding.estimated_speedup) : "";
+  return {finding.id, gain, finding.summary, finding.evidence, finding.advice};
+}
+
+HotLine hot_line(const Launch& launch, const SourceLine& line) {
+  constexpr std::size_t max_bytes = 200;
+  const auto stall = std::ranges::find(launch.stalls, line.stall, &Stall::reason);
+  std::string text = line.text.value_or("");
+  std::ranges::replace(text, '\t', ' ');
+  text.erase(text.find_last_not_of(" \r\n") + 1).erase(0, text.find_first_not_of(' '));
+  const std::string name = line.file.substr(line.file.rfind('/') + 1);
+  return {fmt::format("{}:{}", elide(name, max_bytes), line.line), counted(line.samples, "sample"),
+          stall != launch.stalls.end() ? stall->meaning : spaced(line.stall),
+          elide(text, max_bytes)};
+}
+
+std::vector<Fact> counters(const Launch& launch, const Options& options, bool every) {
+  std::vector<Fact> list;
+  for (const auto& [name, value] : launch.counters) {
+    // The user may have named it without its roll-up, such as ".sum".
+    const auto asked = [name = name](const std::string& metric) {
+      return name == metric || name.starts_with(metric + ".");
+    };
+    if (!every && std::ranges::none_of(options.metrics, asked)) continue;
+    const bool fraction = value && *value != std::trunc(*value) && std::abs(*value) < 1e6;
+    list.push_back(
+        {std::string(name), fraction ? fmt::format("{:.6g}", *value) : format_number(value)});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string percent_text(Number pct, bool estimated) {
+  return (estimated && pct ? "~" : "") + format_percent(pct);
+}
+
+std::string verdict_text(const Verdict& verdict, bool estimated) {
+  if (!verdict.bound) return std::string(unknown_text);
+  return (estimated ? "~" : "") + *verdict.bound +
+         (verdict.limiter ? " (" + *verdict.limiter + ")" : "");
+}
+
+std::string shape_text(const Dim3& shape) {
+  if (shape[2] != 1) return fmt::format("{}x{}x{}", shape[0], shape[1], shape[2]);
+  return shape[1] != 1 ? fmt::format("{}x{}", shape[0], shape[1]) : std::to_string(shape[0]);
+}
+
+Number rate(const Launch& launch, Number amount) {
+  return amount && launch.duration_ns > 0 ? Number(*amount / *launch.duration_ns * 1e9) : Number();
+}
+
+Number dram_bytes(const Launch& launch) {
+  const Bytes& bytes = launch.bytes;
+  return bytes.dram_read && bytes.dram_write ? *bytes.dram_read + *bytes.dram_write : Number();
+}
+
+Card make_card(const Report& report, const Launch& launch, std::string title,
+               const CardContext& context) {
+  Card card{std::move(title), heading(launch, context), bars(launch)};
+  card.verdict = launch.verdict.bound ? capitals(*launch.verdict.bound) + "-BOUND" : "NO VERDICT";
+  if (launch.estimated && launch.verdict.bound) card.verdict += " (estimate)";
+  card.reason = launch.verdict.reason;
+  card.facts = facts(launch, report.options);
+  card.stalls = stalls(launch);
+  for (const Finding& finding : launch.findings) card.findings.push_back(advice(finding));
+  for (const SourceLine& line : launch.source) card.source.push_back(hot_line(launch, line));
+  card.counters = counters(launch, report.options, context.every_counter);
+  return card;
+}
+
+}  // namespace kanalyze::report

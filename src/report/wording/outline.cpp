@@ -1,0 +1,195 @@
+#include "report/wording/outline.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "common/names.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "report/survey/tables.hpp"
+#include "report/wording/phrases.hpp"
+#include "report/wording/tables.hpp"
+
+namespace kanalyze::report {
+namespace {
+
+constexpr std::size_t most_cards = 6;
+constexpr std::size_t max_label_bytes = 200;
+
+std::string_view innermost_range(const Launch* launch) {
+  return launch->nvtx.empty() ? std::string_view() : launch->nvtx.back();
+}
+
+std::string titled(std::string_view range, const std::string& label) {
+  const std::string shown = printable(elide(range, max_range_bytes));
+  return label.find(shown) != std::string::npos ? label : shown + ": " + label;
+}
+
+const Launch* typical_launch(std::vector<const Launch*> launches, double total_ns) {
+  std::ranges::stable_sort(launches, {}, &Launch::duration_ns);
+  double ns = 0;
+  for (const Launch* launch : launches) {
+    ns += launch->duration_ns.value_or(0);
+    if (ns >= total_ns / 2) return launch;
+  }
+  return launches.back();
+}
+
+std::vector<KernelGroup> group_launches(const Report& report) {
+  std::unordered_map<std::string_view, const KernelSummary*> by_mangled, by_name;
+  for (const KernelSummary& summary : report.kernels) {
+    if (!summary.mangled.empty()) by_mangled.emplace(summary.mangled, &summary);
+    by_name.emplace(summary.kernel, &summary);
+  }
+  std::vector<KernelGroup> groups;
+  std::unordered_map<const KernelSummary*, std::unordered_map<std::string_view, std::size_t>> index;
+  for (const Launch& launch : report.launches) {
+    const auto exact = by_mangled.find(launch.mangled);
+    const KernelSummary* summary = exact != by_mangled.end() ? exact->second : nullptr;
+    if (summary == nullptr) summary = by_name[launch.kernel];
+    const auto [entry, added] = index[summary].try_emplace(launch.kernel, groups.size());
+    if (added) groups.push_back({summary});
+    groups[entry->second].launches.push_back(&launch);
+    groups[entry->second].total_ns += launch.duration_ns.value_or(0);
+  }
+  return groups;
+}
+
+void name_groups(std::vector<KernelGroup>& groups) {
+  std::vector<KernelGroup*> unlabelled;
+  std::vector<std::string> names;
+  for (KernelGroup& group : groups) {
+    if (group.summary != nullptr) group.label = elide(group.summary->label, max_label_bytes);
+    if (!group.label.empty()) continue;
+    unlabelled.push_back(&group);
+    names.push_back(group.launches.front()->kernel);
+  }
+  names = short_names(names);
+  for (std::size_t i = 0; i < names.size(); ++i) unlabelled[i]->label = names[i];
+  for (KernelGroup& group : groups) {
+    const std::string_view range = innermost_range(group.launches.front());
+    const bool shared =
+        std::ranges::count(group.launches, range, innermost_range) == std::ssize(group.launches);
+    group.title = shared ? titled(range, group.label) : group.label;
+  }
+}
+
+bool is_builtin_set(const std::string& set) {
+  return set == "sol" || set == "quick" || set == "full";
+}
+
+/// Which option would tell more than this report can.
+std::string next_step(const Report& report) {
+  const auto any = [&](auto holds) { return std::ranges::any_of(report.launches, holds); };
+  if (any([](const Launch& launch) { return launch.estimated; })) {
+    return "~ marks estimates: one pass gives only lower bounds. --set sol measures them, and "
+           "--set full adds stalls and more findings.";
+  }
+  if (report.options.set != "full" &&
+      !any([](const Launch& launch) { return !launch.stalls.empty(); })) {
+    return "--set full adds stalls and checks coalescing, bank conflicts, divergence, spills and "
+           "atomics.";
+  }
+  if (!report.options.source &&
+      any([](const Launch& launch) { return !launch.findings.empty(); })) {
+    return "--source shows the hottest source lines.";
+  }
+  return "";
+}
+
+}  // namespace
+
+Outline::Outline(const Report& report, bool every_counter)
+    : report_(report), kernels_(group_launches(report)), kernel_of_launch_(report.launches.size()) {
+  name_groups(kernels_);
+  std::ranges::stable_sort(kernels_, std::greater(), &KernelGroup::total_ns);
+  // A set of the user's own may hold nothing that analysis knows.
+  context_.every_counter = every_counter || !is_builtin_set(report.options.set);
+  for (std::size_t i = 0; i < kernels_.size(); ++i) {
+    kernels_[i].typical = typical_launch(kernels_[i].launches, kernels_[i].total_ns);
+    for (const Launch* launch : kernels_[i].launches) {
+      kernel_of_launch_[launch - report.launches.data()] = i;
+      context_.many_processes |= launch->pid != report.launches.front().pid;
+      context_.many_devices |= launch->device != report.launches.front().device;
+    }
+  }
+}
+
+Card Outline::card(const Launch& launch) const {
+  const KernelGroup& group = kernels_[kernel_of_launch_[&launch - report_.launches.data()]];
+  return make_card(report_, launch, titled(innermost_range(&launch), group.label), context_);
+}
+
+std::vector<const Launch*> Outline::shown_launches(bool all) const {
+  std::vector<const Launch*> shown;
+  if (all || report_.launches.size() <= most_cards) {
+    for (const Launch& launch : report_.launches) shown.push_back(&launch);
+    return shown;
+  }
+  for (std::size_t i = 0; i < std::min(kernels_.size(), most_cards); ++i) {
+    shown.push_back(kernels_[i].typical);
+  }
+  return shown;
+}
+
+std::vector<Table> Outline::survey_tables() const {
+  return report_.survey ? report::survey_tables(*report_.survey) : std::vector<Table>();
+}
+
+std::vector<Table> Outline::leading_tables(bool all) const {
+  std::vector<Table> tables = survey_tables();
+  if (report_.launches.size() <= 1) return tables;
+  for (const Table& table : {kernels_table(kernels_, all), ranks_table(kernels_, all)}) {
+    if (!table.rows.empty()) tables.push_back(table);
+  }
+  return tables;
+}
+
+std::vector<Table> Outline::trailing_tables(bool all) const {
+  return unmeasured_tables(report_.unmeasured, all);
+}
+
+std::vector<std::string> Outline::hints(bool all) const {
+  std::vector<std::string> list;
+  if (report_.launches.empty()) {
+    if (!report_.survey) list.emplace_back("No launch was measured.");
+    return list;
+  }
+  const std::size_t shown = shown_launches(all).size();
+  if (shown < report_.launches.size()) {
+    list.push_back(fmt::format(
+        "Shown: a typical launch of {}. 'kanalyze report FILE --all' shows all {} launches.",
+        shown == kernels_.size() ? "each kernel" : fmt::format("the {} heaviest kernels", shown),
+        format_count(std::ssize(report_.launches))));
+  }
+  if (std::string step = next_step(report_); !step.empty()) list.push_back(std::move(step));
+  return list;
+}
+
+std::string report_title(const Report& report) {
+  Phrases words;
+  for (const std::string& word : report.command) words.add(word);
+  return report.command.empty() ? "kanalyze report" : elide(words.joined(" "), max_label_bytes);
+}
+
+std::string report_subtitle(const Report& report) {
+  std::map<std::string, int> gpus;
+  for (const Device& device : report.devices) ++gpus[device.name];
+  Phrases parts;
+  for (const auto& [name, count] : gpus) {
+    parts.add(count > 1 ? fmt::format("{} x {}", count, name) : name);
+  }
+  if (!report.launches.empty()) {
+    parts.add(counted(std::ssize(report.launches), "launch", "launches"));
+    parts.add("set " + report.options.set);
+  }
+  if (report.exit_code.value_or(0) != 0) {
+    parts.add(fmt::format("the program ended with status {}", *report.exit_code));
+  }
+  return parts.joined();
+}
+
+}  // namespace kanalyze::report
