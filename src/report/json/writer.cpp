@@ -1,8 +1,6 @@
 #include "report/json/writer.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <ostream>
@@ -10,6 +8,7 @@
 #include "common/atomic_file.hpp"
 #include "common/text.hpp"
 #include "kanalyze/report.hpp"
+#include "report/json/number.hpp"
 
 namespace kanalyze {
 namespace report {
@@ -20,17 +19,8 @@ std::string json_string(std::string_view text) {
 }
 
 void JsonWriter::number(double real) {
-  if (!std::isfinite(real)) {
-    text_ += "null";
-    return;
-  }
-  // Counts read better as 1000000 than as 1e+06.
-  const bool whole = std::abs(real) < 1e15 && real == std::trunc(real);
-  std::array<char, 32> digits{};
-  const auto result =
-      whole ? std::to_chars(digits.begin(), digits.end(), static_cast<std::int64_t>(real))
-            : std::to_chars(digits.begin(), digits.end(), real);
-  text_.append(digits.begin(), result.ptr);
+  if (std::isfinite(real)) return append_number(text_, real);
+  text_ += "null";
 }
 
 void JsonWriter::string(std::string_view text) {
