@@ -12,6 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+const std::vector<std::string> set_keys = {"name", "description", "extends", "one_pass",
+                                           "counters"};
+
 std::vector<std::string> builtin_names() {
   std::vector<std::string> names;
   for (const auto& file : metrics_files()) {
@@ -57,6 +60,9 @@ std::vector<CounterRequest> requests(const UserTable& file, bool builtin) {
   }
   const UserTable table = *file.table("counters");
   for (const auto& key : table.keys()) {
+    if (std::ranges::count(set_keys, key) > 0) {
+      throw table.error(key, "'" + key + "' belongs above [counters].");
+    }
     found.push_back({builtin ? key : "", counter_names(table, key)});
     if (found.back().names.empty()) throw table.error(key, "this list names no counter.");
   }
@@ -82,7 +88,7 @@ CounterSet load_base(const UserTable& file, const std::vector<fs::path>& chain) 
 CounterSet load(const std::string& source, std::vector<fs::path> chain) {
   const bool builtin = is_builtin(source);
   const UserTable file = builtin ? data_file("sets/" + source + ".toml") : UserTable::read(source);
-  file.allow_only({"name", "description", "extends", "one_pass", "counters"});
+  file.allow_only(set_keys);
   chain.emplace_back(source);
 
   CounterSet set = load_base(file, chain);

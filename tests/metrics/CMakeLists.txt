@@ -1,0 +1,1 @@
+kanalyze_test(metrics kanalyze_metrics kanalyze_cupti)
