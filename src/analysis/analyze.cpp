@@ -39,7 +39,8 @@ void analyze(Report& report) {
     reset(launch);
     readings[device].load(launch.counters);
     const Subject subject{launch, report.devices[device], readings[device]};
-    for (const auto step : {derive_throughput, derive_occupancy, derive_roofline, derive_verdict}) {
+    for (const auto step : {derive_throughput, derive_occupancy, derive_roofline, derive_efficiency,
+                            derive_stalls, derive_verdict}) {
       step(subject);
     }
   }

@@ -1,0 +1,42 @@
+#include "analysis/efficiency.hpp"
+
+namespace kanalyze::analysis {
+
+Value conflict_wavefronts(const Readings& counters) {
+  const Value needed = larger(counters["shared_requests"] - counters["shared_atomics"],
+                              counters["shared_bytes"] / wavefront_bytes);
+  return larger(counters["shared_wavefronts"] - counters["shared_atomic_wavefronts"] - needed, 0);
+}
+
+Value threads_per_instruction(const Readings& counters) {
+  return ratio(counters["thread_instructions"], counters["instructions"], "no instructions ran");
+}
+
+void derive_efficiency(const Subject& subject) {
+  const Readings& counters = subject.counters;
+  if (!counters.collected("instructions")) {
+    subject.explain("efficiency", counters["instructions"].why());
+    return;
+  }
+  const auto field = [&](const char* name, Value value) {
+    return subject.field(std::string("efficiency.") + name, value);
+  };
+  const auto hit_pct = [](Value hits, Value misses) {
+    return 100 * ratio(hits, hits + misses, "this cache was not used");
+  };
+  subject.launch.efficiency = {
+      .l1_hit_pct = field("l1_hit_pct", hit_pct(counters["l1_hits"], counters["l1_misses"])),
+      .l2_hit_pct = field("l2_hit_pct", hit_pct(counters["l2_hits"], counters["l2_misses"])),
+      .load_bytes_per_sector =
+          field("load_bytes_per_sector", ratio(counters["load_bytes"], counters["load_sectors"],
+                                               "no plain loads from global memory")),
+      .store_bytes_per_sector =
+          field("store_bytes_per_sector", ratio(counters["store_bytes"], counters["store_sectors"],
+                                                "no plain stores to global memory")),
+      .bank_conflicts = field("bank_conflicts", conflict_wavefronts(counters)),
+      .active_threads_per_warp =
+          field("active_threads_per_warp", threads_per_instruction(counters)),
+      .local_bytes = field("local_bytes", sector_bytes * counters["local_sectors"])};
+}
+
+}  // namespace kanalyze::analysis

@@ -1,0 +1,13 @@
+// How much of the work at L1 was needed. Findings build on the same measures as the report.
+#pragma once
+
+#include "analysis/steps.hpp"
+
+namespace kanalyze::analysis {
+
+/// Shared-memory wavefronts of loads and stores beyond what their bytes need.
+Value conflict_wavefronts(const Readings& counters);
+/// The threads that take part in the average instruction, of 32.
+Value threads_per_instruction(const Readings& counters);
+
+}  // namespace kanalyze::analysis
