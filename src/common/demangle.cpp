@@ -60,6 +60,16 @@ class Nodes {
   std::unordered_map<const itanium::Node*, double> text_bytes_;
 };
 
+/// LLVM 14 prints "> >" and later releases ">>". Reports from both builds must compare equal.
+std::string without_angle_gaps(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    if (c == '>' && result.ends_with("> ")) result.pop_back();
+    result += c;
+  }
+  return result;
+}
+
 std::string demangle(const std::string& mangled) {
   itanium::ManglingParser<Nodes> parser(mangled.data(), mangled.data() + mangled.size());
   const itanium::Node* name = parser.parse();
@@ -72,7 +82,7 @@ std::string demangle(const std::string& mangled) {
   itanium::OutputBuffer output;
   name->print(output);
   const std::unique_ptr<char, void (*)(void*)> text(output.getBuffer(), std::free);
-  return {text.get(), output.getCurrentPosition()};
+  return without_angle_gaps({text.get(), output.getCurrentPosition()});
 }
 
 void* demangle_in_place(void* argument) {

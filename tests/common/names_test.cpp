@@ -25,6 +25,7 @@ std::size_t distinct(const Strings& names) { return std::set(names.begin(), name
 TEST_CASE("a kernel name has template arguments but no return type or parameters") {
   CHECK(kernel_name("_Z20compute_tendencies_xPdS_i") == "compute_tendencies_x");
   CHECK(kernel_name("_Z4axpyIfLi4EEvPT_") == "axpy<float, 4>");
+  CHECK(kernel_name("_Z1kI1aIiEEvv") == "k<a<int>>");
   CHECK(kernel_name("_ZN2at6native4fillEPFviE") == "at::native::fill");
   CHECK(kernel_name("_ZN12_GLOBAL__N_14stepEv") == "(anonymous namespace)::step");
   CHECK(kernel_name("_Z5applyIZ4mainEUliE0_EvT_") == "apply<main::'lambda0'(int)>");
