@@ -1,10 +1,31 @@
-# Defines RE2::RE2. Debian ships no CMake package for it.
-find_path(RE2_INCLUDE_DIR re2/re2.h)
-find_library(RE2_LIBRARY NAMES libre2.a re2)
+# Defines RE2::RE2. Debian 12 has no CMake package for it, but a static library that needs nothing
+# else. Releases from mid-2023 on need Abseil, and say so in their CMake package or to pkg-config.
 include(FindPackageHandleStandardArgs)
+find_path(RE2_INCLUDE_DIR re2/re2.h)
+if(RE2_INCLUDE_DIR)
+  file(STRINGS ${RE2_INCLUDE_DIR}/re2/re2.h abseil_includes REGEX "#include .absl/")
+endif()
+
+if(abseil_includes)
+  find_package(re2 CONFIG QUIET)
+  if(re2_FOUND)
+    set(RE2_LIBRARY re2::re2)
+  else()
+    find_package(PkgConfig QUIET)
+    if(PkgConfig_FOUND)
+      pkg_check_modules(re2 QUIET IMPORTED_TARGET re2)
+    endif()
+    if(re2_FOUND)
+      set(RE2_LIBRARY PkgConfig::re2)
+    endif()
+  endif()
+else()
+  find_library(RE2_LIBRARY NAMES libre2.a re2)
+endif()
+
 find_package_handle_standard_args(RE2 REQUIRED_VARS RE2_LIBRARY RE2_INCLUDE_DIR)
 if(RE2_FOUND AND NOT TARGET RE2::RE2)
-  add_library(RE2::RE2 UNKNOWN IMPORTED)
-  set_target_properties(RE2::RE2 PROPERTIES
-    IMPORTED_LOCATION ${RE2_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${RE2_INCLUDE_DIR})
+  add_library(RE2::RE2 INTERFACE IMPORTED)
+  target_link_libraries(RE2::RE2 INTERFACE ${RE2_LIBRARY})
+  target_include_directories(RE2::RE2 INTERFACE ${RE2_INCLUDE_DIR})
 endif()
