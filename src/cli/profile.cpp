@@ -1,11 +1,59 @@
 #include "cli/profile.hpp"
 
+#include <iostream>
+
+#include "cli/command.hpp"
+#include "cli/deliver.hpp"
+#include "cli/profile_options.hpp"
+#include "common/text.hpp"
+#include "common/version.hpp"
 #include "kanalyze/error.hpp"
 
 namespace kanalyze::cli {
+namespace {
 
-int profile(const std::vector<std::string>& /*words*/) {
-  throw Error("running a program is not available yet.");
+/// A program that is not found may be a subcommand that was misspelt, or put after an option.
+std::string command_hint(const std::string& program) {
+  std::vector<std::string> names;
+  for (const auto& command : commands()) names.emplace_back(command.name);
+  const auto meant = suggestion(program, names);
+  if (program == "help" || program == "version")
+    return " Did you mean 'kanalyze --" + program + "'?";
+  if (!meant || program.find('/') != std::string::npos) return "";
+  return " Did you mean 'kanalyze " + *meant + "'?" +
+         (*meant == program ? " A command comes before its options." : "");
+}
+
+launch::Job job_from(const Arguments& arguments) {
+  launch::Job job{.command = arguments.operands(1),
+                  .plan = plan_from(arguments),
+                  .show_progress = !arguments.has("quiet"),
+                  .keep_captures = arguments.text("keep-captures").value_or("")};
+  std::error_code error;
+  if (!job.keep_captures.empty()) std::filesystem::create_directories(job.keep_captures, error);
+  if (error)
+    throw Error("cannot create " + job.keep_captures.string() + ": " + error.message() + ".");
+  return job;
+}
+
+}  // namespace
+
+int profile(const std::vector<std::string>& words) {
+  const Arguments arguments(profile_syntax(), words);
+  if (arguments.has("version")) {
+    std::cout << "kanalyze " << version() << '\n';
+    return exit_status::ok;
+  }
+  const launch::Job job = job_from(arguments);
+  launch::Supervisor supervisor;
+  const launch::OutputFile output = reserve_output(arguments);
+  try {
+    return deliver(launch::conclude(job, launch::record_runs(supervisor, job)), output,
+                   arguments.has("quiet"));
+  } catch (const Error& error) {
+    if (error.status() != exit_status::not_found) throw;
+    throw Error(error.what() + command_hint(job.command.front()), error.status());
+  }
 }
 
 }  // namespace kanalyze::cli

@@ -1,0 +1,24 @@
+// The options of `kanalyze [options] program`.
+#pragma once
+
+#include <vector>
+
+#include "cli/arguments.hpp"
+#include "kanalyze/plan.hpp"
+#include "launch/output_file.hpp"
+
+namespace kanalyze::cli {
+
+Syntax profile_syntax();
+
+/// The options and counters that `arguments` ask for. Throws Error for any that cannot work.
+Plan plan_from(const Arguments& arguments);
+
+/// -o and -f, for every command that writes a report.
+std::vector<Option> output_options();
+launch::OutputFile reserve_output(const Arguments& arguments);
+
+/// A time limit, which must be more than 0 seconds.
+std::optional<double> seconds(const Arguments& arguments, std::string_view name);
+
+}  // namespace kanalyze::cli

@@ -1,0 +1,102 @@
+#include "launch/outcome.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/version.hpp"
+#include "kanalyze/error.hpp"
+#include "launch/assemble.hpp"
+#include "launch/diagnosis.hpp"
+#include "launch/source_text.hpp"
+
+namespace kanalyze::launch {
+namespace {
+
+Warning program_failed(const Ending& ending) {
+  return {"program_failed", ending.signal != 0 && ending.status == 128 + ending.signal
+                                ? fmt::format("The program was killed by signal {} ({}).",
+                                              ending.signal, strsignal(ending.signal))
+                                : fmt::format("The program exited with status {}.", ending.status)};
+}
+
+/// The status that follows from how the run ended; 0 when the measurements are to decide it.
+int judge_ending(const Recording& recording, Report& report) {
+  int status = exit_status::ok;
+  bool reached_limit = false;
+  for (const auto& capture : recording.captures) {
+    if (!capture.stop) continue;
+    if (capture.stop->code == "limit_reached") {
+      reached_limit = true;
+      continue;
+    }
+    add_warning(report, {capture.stop->code, describe_stop(capture)});
+    status = std::max(status, capture.stop->code == "replay_stuck" ? exit_status::timed_out
+                                                                   : exit_status::not_measured);
+  }
+  if (status != exit_status::ok) return status;
+  const Ending& ending = recording.ending;
+  if (ending.timed_out) {
+    add_warning(report, {"timed_out", fmt::format("The run was ended after {} s (--timeout). {}",
+                                                  *report.options.timeout_s, recording.in_flight)});
+    return exit_status::timed_out;
+  }
+  if (ending.interrupted_by != 0) return ending.status;
+  // mpirun and its kin count a rank that --kill ended as a failure.
+  if (reached_limit) return exit_status::ok;
+  if (ending.status != 0) add_warning(report, program_failed(ending));
+  return ending.status;
+}
+
+bool selected_or_failed(const ProcessCapture& capture) {
+  return capture.failure || !capture.launches.empty();
+}
+
+/// Launches that went unmeasured without being listed: a process could not be profiled, or graphs
+/// ran untouched.
+bool has_unlisted_gaps(const ProcessCapture& capture) {
+  return capture.failure || capture.damaged_lines > 0 ||
+         std::ranges::count(capture.notices, "graph_unmeasured", &capture::Notice::code) > 0;
+}
+
+}  // namespace
+
+Report new_report(const std::vector<std::string>& command, const Options& options) {
+  Report report;
+  report.tool.version = version();
+  report.command = command;
+  report.host = host_name();
+  report.options = options;
+  return report;
+}
+
+Outcome conclude(const Job& job, Recording recording) {
+  Outcome outcome{new_report(job.command, job.plan.options)};
+  Report& report = outcome.report;
+  report.exit_code = recording.ending.status;
+  outcome.status = judge_ending(recording, report);
+  for (auto& warning : warnings_about(recording.ending)) add_warning(report, std::move(warning));
+  for (auto& warning : recording.warnings) add_warning(report, std::move(warning));
+  const Captures& captures = recording.captures;
+  outcome.nothing_to_select = std::ranges::none_of(captures, selected_or_failed);
+  if (outcome.nothing_to_select) {
+    add_warning(report,
+                captures.empty() ? why_no_cuda() : why_none_selected(captures, report.options));
+  }
+  const bool has_gaps = std::ranges::any_of(captures, has_unlisted_gaps);
+  assemble(report, std::move(recording.captures));
+  fill_source_text(report);
+
+  if (outcome.status != exit_status::ok) return outcome;
+  if (report.launches.empty()) {
+    outcome.status = exit_status::not_measured;
+  } else if (report.options.strict && (has_gaps || !report.unmeasured.empty())) {
+    add_warning(report,
+                {"strict", "Some selected launches went unmeasured, so --strict fails the run."});
+    outcome.status = exit_status::not_measured;
+  }
+  return outcome;
+}
+
+}  // namespace kanalyze::launch

@@ -1,0 +1,24 @@
+// What a run comes to: its report, its exit status and what to tell the user.
+#pragma once
+
+#include <optional>
+
+#include "kanalyze/report.hpp"
+#include "launch/record_runs.hpp"
+
+namespace kanalyze::launch {
+
+struct Outcome {
+  Report report;   ///< Not yet analysed.
+  int status = 0;  ///< For kanalyze to exit with.
+  /// Profiling did not fail, but no launch fitted the options, or there was none.
+  bool nothing_to_select = false;
+};
+
+/// A report that says who ran what, and holds nothing else yet.
+Report new_report(const std::vector<std::string>& command, const Options& options);
+
+/// Assembles the report, adds a warning for each thing that went wrong, and settles the status.
+Outcome conclude(const Job& job, Recording recording);
+
+}  // namespace kanalyze::launch

@@ -1,0 +1,40 @@
+// Where a report goes: settled before the slow part, so that a bad path costs no run.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "common/descriptor.hpp"
+#include "kanalyze/report.hpp"
+
+namespace kanalyze::launch {
+
+inline constexpr const char* default_output = "kanalyze-%i.json";
+
+/// Holds a path against other runs. A new file is reserved empty, and removed if it stays so.
+class OutputFile {
+ public:
+  /// Expands %p, %h, %q{VARIABLE}, %i and %% in `pattern`. Throws Error for a path that cannot be
+  /// written, or that exists when `force` is not set.
+  OutputFile(const std::string& pattern, bool force);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// Whether writing replaces a file that was there before.
+  [[nodiscard]] bool replaces() const { return !created_; }
+
+ private:
+  bool create();
+
+  std::filesystem::path path_;
+  Descriptor file_;
+  bool created_ = false;
+};
+
+/// Writes `report` and returns true. When that fails, says why, saves it wherever there is room,
+/// says where, and returns false.
+bool save_report(const Report& report, const OutputFile& output);
+
+}  // namespace kanalyze::launch

@@ -1,0 +1,47 @@
+// What one process has recorded, put together from its records.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "kanalyze/capture.hpp"
+
+namespace kanalyze::launch {
+
+struct SelectedLaunch {
+  capture::Selected selected;
+  /// Empty while the launch is in flight, and for good when it was lost.
+  std::variant<std::monostate, capture::Measured, capture::Skipped, capture::PassStored> result;
+
+  template <class Result>
+  [[nodiscard]] bool is() const {
+    return std::holds_alternative<Result>(result);
+  }
+};
+
+struct ProcessCapture {
+  capture::Process process;
+  std::map<int, capture::Gpu> gpus;                 ///< By ordinal.
+  std::map<std::int64_t, capture::Kernel> kernels;  ///< By key.
+  std::map<std::int64_t, SelectedLaunch> launches;  ///< By sequence.
+  std::vector<capture::Notice> notices;
+  std::optional<capture::Failure> failure;
+  std::optional<capture::Stop> stop;
+  std::int64_t finished_launches = 0;  ///< Those that have a result.
+  std::int64_t damaged_lines = 0;
+
+  /// Takes in one whole line. A line that cannot be used is counted as damaged.
+  void add_line(std::string_view line);
+  /// The mangled name for a key that a record of this process holds.
+  [[nodiscard]] const std::string& mangled(std::int64_t key) const;
+};
+
+/// The processes of one run of the program, in the order they started.
+using Captures = std::vector<ProcessCapture>;
+
+}  // namespace kanalyze::launch

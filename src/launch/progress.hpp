@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "kanalyze/options.hpp"
+#include "launch/process_capture.hpp"
+
+namespace kanalyze::launch {
+
+/// Words a long run's progress. The program shares the terminal, so these are whole lines, ever
+/// further apart, and never a line that is redrawn over the program's own output.
+class Progress {
+ public:
+  using Seconds = std::chrono::duration<double>;
+
+  explicit Progress(const Options& options);
+
+  /// The line to show at `elapsed` into the run, when one is due and there is news.
+  std::optional<std::string> line(const Captures& captures, Seconds elapsed);
+
+ private:
+  std::optional<std::int64_t> launches_per_process_;
+  Seconds next_{3};
+  std::int64_t last_count_ = 0;
+};
+
+}  // namespace kanalyze::launch
