@@ -6,3 +6,4 @@ target_link_libraries(kanalyze PRIVATE
   kanalyze_launch kanalyze_analysis kanalyze_report kanalyze_cupti cxxopts::cxxopts)
 set_target_properties(kanalyze PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS kanalyze DESTINATION bin)
+add_dependencies(kanalyze kanalyze_trial)

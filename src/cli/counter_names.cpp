@@ -22,6 +22,16 @@ std::vector<std::string> chips_to_ask() {
   return chips;
 }
 
+void drop_known(std::vector<CounterRequest>& requests, const std::string& chip_name) try {
+  const cupti::Chip chip(chip_name);
+  std::erase_if(requests, [&](const CounterRequest& request) {
+    return std::ranges::any_of(request.names,
+                               [&](const auto& counter) { return chip.has(counter); });
+  });
+} catch (const cupti::ApiError&) {  // NOLINT(bugprone-empty-catch)
+  // CUPTI lists chips that it cannot open, such as GV11B.
+}
+
 std::string advice_for(const std::string& name, const cupti::Chip& chip) {
   std::string base = name.substr(0, name.find('.'));
   const std::string suffix = name.substr(base.size());
@@ -46,11 +56,7 @@ void refuse_unknown_counters(const std::vector<CounterRequest>& requests) try {
   auto unknown = requests;
   const auto chips = chips_to_ask();
   for (const auto& name : chips) {
-    const cupti::Chip chip(name);
-    std::erase_if(unknown, [&](const CounterRequest& request) {
-      return std::ranges::any_of(request.names,
-                                 [&](const auto& counter) { return chip.has(counter); });
-    });
+    drop_known(unknown, name);
     if (unknown.empty()) return;
   }
   const std::string& name = unknown.front().names.at(0);

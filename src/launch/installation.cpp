@@ -1,7 +1,5 @@
 #include "launch/installation.hpp"
 
-#include <cstdlib>
-
 #include "kanalyze/error.hpp"
 
 namespace kanalyze::launch {
@@ -9,11 +7,8 @@ namespace kanalyze::launch {
 namespace fs = std::filesystem;
 
 fs::path private_file(std::string_view name) {
-  const char* chosen = std::getenv("KANALYZE_LIBRARY_DIR");
   const fs::path folder =
-      chosen != nullptr && *chosen != '\0'
-          ? fs::absolute(chosen)
-          : fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "kanalyze";
+      fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "kanalyze";
   std::error_code ignored;
   if (fs::is_regular_file(folder / name, ignored)) return folder / name;
   throw Error((folder / name).string() +

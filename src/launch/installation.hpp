@@ -6,7 +6,7 @@
 namespace kanalyze::launch {
 
 /// A file in the installation's lib/kanalyze, found from the running command so that the tree can
-/// be moved, or in $KANALYZE_LIBRARY_DIR. Throws Error when it is missing.
+/// be moved. Throws Error when it is missing.
 std::filesystem::path private_file(std::string_view name);
 
 }  // namespace kanalyze::launch

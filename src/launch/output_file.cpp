@@ -96,6 +96,10 @@ OutputFile::OutputFile(const std::string& pattern, bool force) : path_(expand(pa
   }
   if (create()) return;
   std::error_code ignored;
+  if (fs::is_character_file(path_, ignored) || fs::is_fifo(path_, ignored)) {
+    if (access(path_.c_str(), W_OK) != 0) throw unwritable(path_, errno);
+    return;  // Such as /dev/null: nothing is replaced.
+  }
   if (!fs::is_regular_file(path_, ignored)) {
     throw Error(path_.string() + " is not a regular file. Give -o the name of a file.");
   }
