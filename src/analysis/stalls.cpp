@@ -1,8 +1,7 @@
-#include "analysis/stalls.hpp"
-
 #include <functional>
 
 #include "analysis/steps.hpp"
+#include "common/stall_meaning.hpp"
 
 namespace kanalyze::analysis {
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <string_view>
 
-namespace kanalyze::analysis {
+namespace kanalyze {
 
 /// What warps in the hardware state `reason` are doing; it reads on from "warps spend their time".
 /// An unknown name comes back as it is.
@@ -38,4 +38,4 @@ inline std::string_view stall_meaning(std::string_view reason) {
   return found != meanings.end() ? found->words : reason;
 }
 
-}  // namespace kanalyze::analysis
+}  // namespace kanalyze
