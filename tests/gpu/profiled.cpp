@@ -93,17 +93,6 @@ std::vector<Row> rows_of(const std::vector<Row>& rows, const std::string& text) 
   return found;
 }
 
-/// The FP32 counts on the program's "launch KERNEL FLOPS" lines, by kernel.
-std::map<std::string, std::vector<double>> announced_flops(const Outcome& outcome) {
-  std::map<std::string, std::vector<double>> flops;
-  std::istringstream lines(outcome.out);
-  for (std::string line; std::getline(lines, line);) {
-    const Words words = split(line);
-    if (words.size() == 3 && words[0] == "launch") flops[words[1]].push_back(std::stod(words[2]));
-  }
-  return flops;
-}
-
 void check_kernel(const Report& report, const std::string& kernel,
                   const std::vector<double>& announced, bool may_be_unmeasured) {
   INFO("kernel " << kernel);
@@ -207,6 +196,16 @@ double printed(const Outcome& outcome, const std::string& key) {
 
 void show(const std::string& what, double figure) {
   std::cout << fmt::format("measured: {}: {:.6g}\n", what, figure) << std::flush;
+}
+
+std::map<std::string, std::vector<double>> announced_flops(const Outcome& outcome) {
+  std::map<std::string, std::vector<double>> flops;
+  std::istringstream lines(outcome.out);
+  for (std::string line; std::getline(lines, line);) {
+    const Words words = split(line);
+    if (words.size() == 3 && words[0] == "launch") flops[words[1]].push_back(std::stod(words[2]));
+  }
+  return flops;
 }
 
 void check_announced(const Profiled& run, const Words& may_be_unmeasured) {

@@ -7,6 +7,7 @@
 // nothing, so that those may run side by side.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,8 @@ double printed(const Outcome& outcome, const std::string& key);
 /// Prints a measured figure, whether the test passes or not.
 void show(const std::string& what, double figure);
 
+/// The FP32 counts on the program's "launch KERNEL FLOPS" lines, by kernel.
+std::map<std::string, std::vector<double>> announced_flops(const Outcome& outcome);
 /// Checks a run of a program built on samples/tracked.cuh. It succeeded, which means that its
 /// results equal the CPU's, and each launch it announced was measured with the FP32 count that it
 /// announced. Kernels named in `may_be_unmeasured` may be listed under `unmeasured` instead.

@@ -1,0 +1,158 @@
+// Kernels that cannot simply be run again: they wait for the host or for each other, or they print.
+// Every wait is bounded, so that none can hang the GPU. See tracked.cuh for the output.
+#include <fstream>
+#include <thread>
+
+#include "tracked.cuh"
+
+using namespace sample;
+
+struct Before;
+struct After;
+struct Varying;
+
+constexpr unsigned long long patience_ns = 15'000'000'000;
+
+__device__ unsigned long long now_ns() {
+  unsigned long long time;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
+/// Returns whether `flag` reached `wanted` in time.
+__device__ bool wait_until(const volatile Word* flag, Word wanted) {
+  for (const auto start = now_ns(); now_ns() - start < patience_ns;) {
+    if (*flag >= wanted) return true;
+  }
+  return false;
+}
+
+void ordinary() {
+  Tracked words("ordinary");
+  words.update<Before>();
+  end_window();
+  words.verify();
+}
+
+struct Mailbox {
+  Word question, answer, answered;
+};
+
+__global__ void wait_for_host(Mailbox* box) { box->answered = wait_until(&box->answer, 1); }
+
+/// The answer is a copy issued after the launch, so a replay in order never gets it.
+void wait_for_copy(bool send) {
+  const DeviceArray<Mailbox> box(1);
+  const Stream waiter, sender;
+  wait_for_host<<<1, 1, 0, waiter>>>(box.data());
+  CHECK_LAUNCH();
+  const Word answer = 1;
+  if (send) {
+    CHECK(cudaMemcpyAsync(&box.data()->answer, &answer, sizeof answer, cudaMemcpyDefault, sender));
+  }
+  CHECK(cudaDeviceSynchronize());
+  expect(box.to_host()[0].answered == send, "the kernel did not get the host's answer");
+  end_window();
+}
+
+/// Updates the words only if the host answers.
+__global__ void ask_host(volatile Mailbox* box, Word* words) {
+  __shared__ bool answered;
+  if (threadIdx.x == 0) {
+    box->question = 1;
+    __threadfence_system();
+    answered = wait_until(&box->answer, 1);
+  }
+  __syncthreads();
+  if (!answered) return;
+  for (auto i = thread_index(); i < word_count; i += blockDim.x) words[i] = next_word(words[i]);
+}
+
+void dialogue() {
+  Tracked words("dialogue");
+  Mailbox* pinned = nullptr;
+  CHECK(cudaMallocHost(&pinned, sizeof(Mailbox)));
+  *pinned = {};
+  volatile Mailbox* box = pinned;
+  std::atomic<bool> over = false;
+  std::thread host([&] {
+    while (box->question == 0 && !over) std::this_thread::yield();
+    box->answer = 1;
+  });
+  ask_host<<<1, update_block>>>(box, words.data());
+  CHECK_LAUNCH();
+  words.model.follow("ask_host");
+  words.verify();
+  over = true;
+  host.join();
+  CHECK(cudaFreeHost(pinned));
+}
+
+/// The launch has another shape from the second run on. Runs are counted in the working directory.
+void varying() {
+  const bool first_run = !std::ifstream("runs").is_open();
+  std::ofstream("runs", std::ios::app) << "run\n";
+  const DeviceArray<Word> words(word_count);
+  update<Varying><<<first_run ? update_grid : update_grid / 2, update_block>>>(words.data());
+  CHECK(cudaDeviceSynchronize());
+}
+
+struct Meeting {
+  Word arrived, met;
+};
+
+__device__ void meet_peer(Meeting* meeting) {
+  atomicAdd(&meeting->arrived, 1);
+  if (wait_until(&meeting->arrived, 2)) atomicAdd(&meeting->met, 1);
+}
+
+// Stand-ins that are named as the libraries' own kernels are.
+__global__ void ncclDevKernel_AllReduce_Sum_f32_RING_LL(Meeting* meeting) { meet_peer(meeting); }
+__global__ void nvshmemi_signal_op_kernel(Meeting* meeting) { meet_peer(meeting); }
+
+/// The two finish only if they run at the same time, and they are launched between ordinary ones.
+void collectives() {
+  const DeviceArray<Meeting> meeting(1);
+  Tracked words("collectives");
+  const Stream one, other;
+  // Loading a kernel on first use can wait for the running one.
+  cudaFuncAttributes unused{};
+  CHECK(cudaFuncGetAttributes(&unused, ncclDevKernel_AllReduce_Sum_f32_RING_LL));
+  CHECK(cudaFuncGetAttributes(&unused, nvshmemi_signal_op_kernel));
+
+  words.update<Before>(one);
+  ncclDevKernel_AllReduce_Sum_f32_RING_LL<<<1, 1, 0, one>>>(meeting.data());
+  nvshmemi_signal_op_kernel<<<1, 1, 0, other>>>(meeting.data());
+  CHECK_LAUNCH();
+  words.update<After>(one);
+  end_window();
+  const Meeting outcome = meeting.to_host()[0];
+  expect(outcome.arrived == 2, "a collective was repeated");
+  expect(outcome.met == 2, "the collectives were serialised");
+  words.verify();
+}
+
+__global__ void update_and_print(Word* words) {
+  update_word(words);
+  if (thread_index() == 0) printf("hello from the device\n");
+}
+
+void device_printf() {
+  Tracked words("device_printf");
+  update_and_print<<<update_grid, update_block>>>(words.data());
+  CHECK_LAUNCH();
+  words.model.follow("update_and_print");
+  end_window();
+  words.verify();
+}
+
+int main(int argc, char** argv) {
+  return run_scenarios(argc, argv,
+                       {{"ordinary", ordinary},
+                        {"answered", [] { wait_for_copy(true); }},
+                        {"unanswered", [] { wait_for_copy(false); }},
+                        {"dialogue", dialogue},
+                        {"varying", varying},
+                        {"collectives", collectives},
+                        {"device_printf", device_printf}});
+}
