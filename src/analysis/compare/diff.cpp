@@ -1,0 +1,164 @@
+#include "analysis/compare/diff.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "analysis/compare/conditions.hpp"
+#include "analysis/compare/reasons.hpp"
+#include "common/comparison_words.hpp"
+#include "common/units.hpp"
+
+namespace kanalyze::compare {
+namespace {
+
+/// Launches of a few microseconds move by this much from run to run, whatever their length.
+constexpr double least_difference_ns = 250;
+
+std::optional<Timing> timing_of(const Launches& launches) {
+  if (launches.empty()) return std::nullopt;
+  Timing timing = {std::ssize(launches)};
+  const Sample known = durations(launches);
+  if (!known.empty()) timing.median_duration_ns = median(known);
+  if (known.size() == launches.size()) timing.total_duration_ns = total(known);
+  return timing;
+}
+
+bool stands_out(double before_ns, double after_ns, Number noise_pct, double threshold_pct) {
+  return std::abs(after_ns - before_ns) > least_difference_ns &&
+         std::abs(change_pct(before_ns, after_ns)) > std::max(threshold_pct, noise_pct.value_or(0));
+}
+
+void compare_times(const Match& match, double threshold_pct, KernelChange& change) {
+  const Sample before = durations(match.before);
+  const Sample after = durations(match.after);
+  if (before.empty() || after.empty() || median(before) <= 0) {
+    change.status = "unknown";
+    change.reasons.push_back({"duration_ns", "the duration is not known in both reports"});
+    return;
+  }
+  change.change_pct = change_pct(median(before), median(after));
+  change.noise_pct = median_noise_pct(before, after);
+  if (stands_out(median(before), median(after), change.noise_pct, threshold_pct)) {
+    change.status = *change.change_pct > 0 ? "slower" : "faster";
+    return;
+  }
+  const double old_mean = trimmed_mean(before);
+  const double new_mean = trimmed_mean(after);
+  if (stands_out(old_mean, new_mean, trimmed_mean_noise_pct(before, after), threshold_pct)) {
+    change.status = new_mean > old_mean ? "slower" : "faster";
+    change.reasons.insert(change.reasons.begin(),
+                          {"duration_ns",
+                           fmt::format("only some launches: trimmed mean {} ({} to {})",
+                                       format_change(change_pct(old_mean, new_mean)),
+                                       format_duration(old_mean), format_duration(new_mean)),
+                           old_mean, new_mean});
+    return;
+  }
+  change.status = change.reasons.empty() ? "unchanged" : "changed";
+}
+
+using KernelNames = std::set<std::string_view>;
+
+KernelNames unmeasured_kernels(const Report& report) {
+  KernelNames names;
+  for (const auto& launch : report.unmeasured) names.insert(launch.kernel);
+  return names;
+}
+
+/// Why a kernel may be in one report only, though the program still runs it.
+std::vector<Reason> absence_reasons(const Match& match, const KernelNames& unmeasured_there) {
+  std::vector<Reason> reasons;
+  const char* there = match.after.empty() ? "new" : "old";
+  for (const auto& shape : match.other_shapes) {
+    reasons.push_back(
+        {"grid", fmt::format("the {} report has it with {}", there, describe(shape))});
+  }
+  if (unmeasured_there.contains(match.any().kernel)) {
+    reasons.push_back({"unmeasured", fmt::format("it ran unmeasured in the {} report", there)});
+  }
+  return reasons;
+}
+
+/// The time that a change gains or loses over all of the kernel's launches.
+double weight_ns(const KernelChange& change) {
+  if (change.status == "unchanged") return -1;
+  const auto mean_ns = [](const std::optional<Timing>& side) {
+    return side ? side->total_duration_ns.value_or(0) / side->launches : 0;
+  };
+  return std::abs(mean_ns(change.after) - mean_ns(change.before)) *
+         (change.after ? change.after : change.before)->launches;
+}
+
+void warn_of_run(const Report& report, std::string_view whose, std::vector<Warning>& warnings) {
+  if (!report.unmeasured.empty()) {
+    warnings.push_back(
+        {"unmeasured",
+         fmt::format(
+             "In {}, {} went unmeasured and cannot be compared; 'kanalyze report' says why.", whose,
+             counted(std::ssize(report.unmeasured), "launch", "launches"))});
+  }
+  std::ranges::move(own_warnings(report, whose), std::back_inserter(warnings));
+}
+
+void warn_of_doubts(Diff& result) {
+  const auto unsure = std::ranges::count_if(
+      result.changes, [](const auto& change) { return change.change_pct && !change.noise_pct; });
+  if (unsure > 0) {
+    result.warnings.push_back(
+        {"few_launches",
+         fmt::format("The noise of {} is unknown, so a small change may be chance. Measure 3 or "
+                     "more launches of each: --per-kernel -c 10.",
+                     counted(unsure, "kernel"))});
+  }
+}
+
+}  // namespace
+
+void slim_for_diff(Launch& launch) {
+  Launch unread;
+  std::swap(launch.counters, unread.counters);
+  std::swap(launch.stalls, unread.stalls);
+  std::swap(launch.source, unread.source);
+  std::swap(launch.nvtx, unread.nvtx);
+  std::swap(launch.peak, unread.peak);
+  std::swap(launch.verdict.reason, unread.verdict.reason);
+  std::swap(launch.findings, unread.findings);
+  std::swap(launch.unknown, unread.unknown);
+  for (const auto& finding : unread.findings) launch.findings.push_back({.id = finding.id});
+  for (const auto& [path, reason] : unread.unknown) {
+    if (path.starts_with("findings.")) launch.unknown.emplace(path, "not judged");
+  }
+}
+
+Diff diff(const Report& before, const Report& after, const DiffOptions& options) {
+  const auto matches = match_launches(before, after, options.ignore_shape);
+  const KernelNames unmeasured_before = unmeasured_kernels(before);
+  const KernelNames unmeasured_after = unmeasured_kernels(after);
+  Diff result = {.threshold_pct = options.threshold_pct};
+  result.changes.reserve(matches.size());
+  for (const auto& match : matches) {
+    KernelChange change = {match.any().kernel, match.label, match.shape};
+    change.before = timing_of(match.before);
+    change.after = timing_of(match.after);
+    if (match.paired()) {
+      change.reasons = reasons_for(match);
+      compare_times(match, options.threshold_pct, change);
+    } else {
+      change.status = change.after ? "added" : "removed";
+      change.reasons = absence_reasons(match, change.after ? unmeasured_before : unmeasured_after);
+    }
+    result.changes.push_back(std::move(change));
+  }
+  std::ranges::stable_sort(result.changes, std::greater(), weight_ns);
+
+  result.warnings = differences(before, after, matches);
+  warn_of_run(before, "the old report", result.warnings);
+  warn_of_run(after, "the new report", result.warnings);
+  warn_of_doubts(result);
+  return result;
+}
+
+}  // namespace kanalyze::compare
