@@ -1,0 +1,1 @@
+kanalyze_test(compare kanalyze_analysis kanalyze_report)
