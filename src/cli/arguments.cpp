@@ -39,6 +39,13 @@ const Option& find_option(const Syntax& syntax, const std::string& spelling,
                           hint, syntax.command));
 }
 
+/// Else "-strict" would be read as -s with the value "trict".
+void refuse_single_dash(const Syntax& syntax, const std::string& word) {
+  const std::string name = word.substr(1, word.find('=') - 1);
+  if (std::ranges::count(syntax.options, name, long_name) == 0) return;
+  throw Error(fmt::format("unknown option '-{0}'. Did you mean '--{0}'?", name));
+}
+
 struct Split {
   std::vector<std::string> options;  ///< Each as "--name" or "--name=value".
   std::vector<std::string> operands;
@@ -69,6 +76,7 @@ Split split(const Syntax& syntax, const std::vector<std::string>& words) {
       add(find_option(syntax, word.substr(0, equals), word),
           equals == std::string::npos ? std::nullopt : std::optional(word.substr(equals + 1)));
     } else {
+      refuse_single_dash(syntax, word);
       for (std::size_t i = 1; i < word.size(); ++i) {
         const Option& option = find_option(syntax, {'-', word[i]}, word);
         const bool attached = !option.value.empty() && i + 1 < word.size();

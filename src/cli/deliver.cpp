@@ -1,5 +1,6 @@
 #include "cli/deliver.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -7,6 +8,7 @@
 
 #include "analysis/analyze.hpp"
 #include "common/text.hpp"
+#include "common/units.hpp"
 #include "kanalyze/error.hpp"
 #include "launch/messages.hpp"
 #include "report/text_view.hpp"
@@ -37,6 +39,12 @@ int deliver(launch::Outcome outcome, const launch::OutputFile& output, bool quie
   std::ostringstream summary;
   if (quiet || is_empty(report)) {
     if (report.launches.empty() && !report.survey) launch::say("nothing was measured.");
+    if (!report.unmeasured.empty()) {
+      launch::say(fmt::format(
+          "{} went unmeasured. The first: {}",
+          counted(std::ssize(report.unmeasured), "selected launch", "selected launches"),
+          report.unmeasured.front().reason));
+    }
     for (const auto& warning : report.warnings) launch::say(warning.message);
   } else {
     report::write_text(summary, report, report::style_for(STDERR_FILENO));

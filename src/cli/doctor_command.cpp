@@ -80,7 +80,8 @@ std::string examine_permission() {
                                     contents("/proc/self/status"));
 }
 
-std::string run_trial(launch::Supervisor& supervisor, int ordinal) {
+std::string run_trial(int ordinal) {
+  launch::Supervisor supervisor;
   launch::Job job{
       .command = {launch::private_file("kanalyze_trial"), std::to_string(ordinal)},
       .plan = {.options = {.launch_count = 1, .timeout_s = 120}, .set = metrics::load_set("sol")},
@@ -111,7 +112,6 @@ int doctor(const std::vector<std::string>& words) {
   static_cast<void>(arguments.operands(0, 0));
   const int ordinal = static_cast<int>(
       parse_integer("device", arguments.text("device").value_or("0"), 0, INT32_MAX));
-  launch::Supervisor supervisor;  // Before the driver starts its threads.
 
   const bool installed = check("installation", examine_installation);
   const bool has_driver = check("driver", examine_driver);
@@ -120,8 +120,7 @@ int doctor(const std::vector<std::string>& words) {
       check("chip", [&] { return examine_chip(ordinal); }, has_driver && has_cupti);
   // The trial has the last word on permission, since containers can hide the driver's settings.
   check("permission", examine_permission, has_driver);
-  const bool works =
-      check("trial", [&] { return run_trial(supervisor, ordinal); }, installed && has_chip);
+  const bool works = check("trial", [&] { return run_trial(ordinal); }, installed && has_chip);
   std::cout << (works ? "\nProfiling works here.\n"
                       : "\nProfiling cannot work here yet. Reading and comparing reports needs "
                         "none of this.\n");

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include <iostream>
 #include <string>
 #include <vector>
@@ -11,6 +13,14 @@
 namespace {
 
 using namespace kanalyze;
+
+/// Else a file that we open could become stderr, and take in our messages. The program still finds
+/// these streams closed.
+void occupy_closed_streams() {
+  for (int stream = 0; stream < 3; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+}
 
 int dispatch(const std::vector<std::string>& words) try {
   for (const auto& command : cli::commands()) {
@@ -26,6 +36,7 @@ int dispatch(const std::vector<std::string>& words) try {
 }  // namespace
 
 int main(int argc, char** argv) try {
+  occupy_closed_streams();
   const int status = dispatch({argv + 1, argv + argc});
   if (!std::cout.flush()) throw Error("cannot write to stdout. Is its disk full?");
   return status;

@@ -25,15 +25,10 @@ std::string command_hint(const std::string& program) {
 }
 
 launch::Job job_from(const Arguments& arguments) {
-  launch::Job job{.command = arguments.operands(1),
-                  .plan = plan_from(arguments),
-                  .show_progress = !arguments.has("quiet"),
-                  .keep_captures = arguments.text("keep-captures").value_or("")};
-  std::error_code error;
-  if (!job.keep_captures.empty()) std::filesystem::create_directories(job.keep_captures, error);
-  if (error)
-    throw Error("cannot create " + job.keep_captures.string() + ": " + error.message() + ".");
-  return job;
+  return {.command = arguments.operands(1),
+          .plan = plan_from(arguments),
+          .show_progress = !arguments.has("quiet"),
+          .keep_captures = capture_folder(arguments)};
 }
 
 }  // namespace

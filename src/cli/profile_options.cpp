@@ -150,6 +150,14 @@ launch::OutputFile reserve_output(const Arguments& arguments) {
   return {arguments.text("output").value_or(launch::default_output), arguments.has("force")};
 }
 
+std::filesystem::path capture_folder(const Arguments& arguments) {
+  const std::string folder = arguments.text("keep-captures").value_or("");
+  std::error_code error;
+  if (!folder.empty()) std::filesystem::create_directories(folder, error);
+  if (error) throw Error("cannot create " + folder + ": " + error.message() + ".");
+  return folder;
+}
+
 std::optional<double> seconds(const Arguments& arguments, std::string_view name) {
   const auto value = arguments.number(name);
   if (value == 0.0) throw Error(fmt::format("--{} takes more than 0 seconds.", name));

@@ -18,6 +18,9 @@ Plan plan_from(const Arguments& arguments);
 std::vector<Option> output_options();
 launch::OutputFile reserve_output(const Arguments& arguments);
 
+/// The folder of --keep-captures, created; empty without that option.
+std::filesystem::path capture_folder(const Arguments& arguments);
+
 /// A time limit, which must be more than 0 seconds.
 std::optional<double> seconds(const Arguments& arguments, std::string_view name);
 

@@ -71,13 +71,20 @@ Report new_report(const std::vector<std::string>& command, const Options& option
   return report;
 }
 
-Outcome conclude(const Job& job, Recording recording) {
-  Outcome outcome{new_report(job.command, job.plan.options)};
+Outcome judge(const std::vector<std::string>& command, const Options& options,
+              const Recording& recording) {
+  Outcome outcome{new_report(command, options)};
   Report& report = outcome.report;
   report.exit_code = recording.ending.status;
   outcome.status = judge_ending(recording, report);
   for (auto& warning : warnings_about(recording.ending)) add_warning(report, std::move(warning));
-  for (auto& warning : recording.warnings) add_warning(report, std::move(warning));
+  for (const auto& warning : recording.warnings) add_warning(report, warning);
+  return outcome;
+}
+
+Outcome conclude(const Job& job, Recording recording) {
+  Outcome outcome = judge(job.command, job.plan.options, recording);
+  Report& report = outcome.report;
   const Captures& captures = recording.captures;
   outcome.nothing_to_select = std::ranges::none_of(captures, selected_or_failed);
   if (outcome.nothing_to_select) {

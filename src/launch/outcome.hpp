@@ -18,6 +18,10 @@ struct Outcome {
 /// A report that says who ran what, and holds nothing else yet.
 Report new_report(const std::vector<std::string>& command, const Options& options);
 
+/// A report with no launches yet, and the status and warnings that follow from how the run ended.
+Outcome judge(const std::vector<std::string>& command, const Options& options,
+              const Recording& recording);
+
 /// Assembles the report, adds a warning for each thing that went wrong, and settles the status.
 Outcome conclude(const Job& job, Recording recording);
 

@@ -97,8 +97,10 @@ OutputFile::OutputFile(const std::string& pattern, bool force) : path_(expand(pa
   if (create()) return;
   std::error_code ignored;
   if (fs::is_character_file(path_, ignored) || fs::is_fifo(path_, ignored)) {
-    if (access(path_.c_str(), W_OK) != 0) throw unwritable(path_, errno);
-    return;  // Such as /dev/null: nothing is replaced.
+    // Such as /dev/null, where nothing is replaced. A pipe that nobody reads fails here.
+    file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (!file_) throw unwritable(path_, errno);
+    return;
   }
   if (!fs::is_regular_file(path_, ignored)) {
     throw Error(path_.string() + " is not a regular file. Give -o the name of a file.");

@@ -15,7 +15,6 @@
 #include "launch/installation.hpp"
 #include "launch/messages.hpp"
 #include "launch/progress.hpp"
-#include "launch/repeated_streams.hpp"
 #include "launch/scratch_directory.hpp"
 
 namespace kanalyze::launch {
@@ -68,11 +67,12 @@ class Recorder {
   }
 
   Recording record() && {
-    if (job_.plan.options.replay_mode == "application") {
-      run_each_pass();
-    } else {
-      run_once();
-    }
+    RepeatedStreams own_streams(scratch_.path());
+    RepeatedStreams& streams = job_.streams != nullptr ? *job_.streams : own_streams;
+    const bool by_runs = job_.plan.options.replay_mode == "application";
+    if (by_runs || job_.streams != nullptr) streams.attach(program_);
+    run_once();
+    if (by_runs) run_other_passes(streams);
     if (!job_.keep_captures.empty()) keep_captures();
     result_.captures = combine_runs(std::move(runs_), cut_short_);
     return std::move(result_);
@@ -126,10 +126,7 @@ class Recorder {
     return {deadline_, keep_going, uses_cuda};
   }
 
-  void run_each_pass() {
-    RepeatedStreams streams(scratch_.path());
-    streams.attach(program_);
-    run_once();
+  void run_other_passes(RepeatedStreams& streams) {
     const int first_status = result_.ending.status;
     int first_failure = first_status;
     const int passes = passes_needed(runs_.front());

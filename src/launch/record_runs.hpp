@@ -7,6 +7,7 @@
 #include "kanalyze/plan.hpp"
 #include "kanalyze/report.hpp"
 #include "launch/process_capture.hpp"
+#include "launch/repeated_streams.hpp"
 #include "launch/supervisor.hpp"
 
 namespace kanalyze::launch {
@@ -17,6 +18,8 @@ struct Job {
   bool show_progress = true;
   /// When not empty, the captures and plans are copied to this folder.
   std::filesystem::path keep_captures;
+  /// Set when the program has run before, so that it gets the same input again.
+  RepeatedStreams* streams = nullptr;
 };
 
 struct Recording {

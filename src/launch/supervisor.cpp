@@ -27,7 +27,10 @@ class Run {
       : watch_(watch), signals_(signals) {
     // The witness, a shell's `>(tee log)` and what an earlier run left are not this program's.
     for (const auto& process : descendants()) strangers_.insert(process.pid);
+    const auto early = signals.wait(0ms);
     child_ = start(program, signals);
+    // The program was not yet there to get its share of a signal to the group.
+    if (early) pass_on({early->number, false});
   }
 
   Ending finish() && {
