@@ -13,12 +13,15 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# An installed command still finds shared libraries from outside the system, such as conda's RE2.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Dependencies)
 include(Targets)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 if(KANALYZE_BUILD_SAMPLES)
   add_subdirectory(samples)
 endif()
