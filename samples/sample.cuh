@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -149,7 +148,7 @@ struct Scenario {
 };
 
 /// Runs the scenarios that the arguments name, in their order, and returns the exit status.
-inline int run_scenarios(int argc, char** argv, std::initializer_list<Scenario> scenarios) {
+inline int run_scenarios(int argc, char** argv, const std::vector<Scenario>& scenarios) {
   std::vector<Scenario> chosen;
   for (int i = 1; i < argc; ++i) {
     for (const Scenario& scenario : scenarios) {

@@ -47,6 +47,12 @@ std::string update_name() {
   return std::string("update<") + (mangled + 1 + std::strspn(mangled + 1, "0123456789")) + ">";
 }
 
+/// Makes kanalyze replay what it has recorded, as it must before any host function.
+inline void end_window() {
+  CHECK(cudaLaunchHostFunc(nullptr, [](void*) {}, nullptr));
+  CHECK(cudaDeviceSynchronize());
+}
+
 /// What an array of words on the device should hold.
 struct Model {
   std::string label;
@@ -81,8 +87,9 @@ struct Model {
     expect(first == word_count, label + " differs from the CPU at word " + std::to_string(first));
   }
 
+  /// Checks the words as a replay leaves them.
   void verify(const Word* source) const {
-    CHECK(cudaDeviceSynchronize());
+    end_window();
     verify(download(source, word_count));
   }
 };
@@ -103,17 +110,12 @@ struct Tracked {
 
   [[nodiscard]] Word* data() const { return device.data(); }
   void verify() const { model.verify(data()); }
+  void verify_before_replay() const { model.verify(device.to_host()); }
 
   template <class Tag>
   void update(cudaStream_t stream = nullptr) {
     launch_update<Tag>(model, data(), stream);
   }
 };
-
-/// Makes kanalyze replay what it has recorded, as it must before any host function.
-inline void end_window() {
-  CHECK(cudaLaunchHostFunc(nullptr, [](void*) {}, nullptr));
-  CHECK(cudaDeviceSynchronize());
-}
 
 }  // namespace sample

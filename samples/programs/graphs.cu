@@ -104,7 +104,6 @@ void captured() {
     std::fill_n(left.model.words.begin(), word_count / 4, 0xffffffff);
     follow<Joined>(left);
   }
-  end_window();
   left.verify();
   right.verify();
 }
@@ -131,7 +130,6 @@ void built() {
     follow<InChild>(second);
     follow<AfterChild>(second);
   }
-  end_window();
   first.verify();
   second.verify();
 }
@@ -200,7 +198,6 @@ void updated() {
 
   CHECK(cudaGraphNodeSetEnabled(runnable, node, 0));
   CHECK(cudaGraphLaunch(runnable, nullptr));
-  end_window();
   for (const Tracked* words : {&first, &second, &third}) words->verify();
 }
 

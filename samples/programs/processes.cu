@@ -35,7 +35,7 @@ void forks() {
   if (worker == 0) {
     Tracked words("child");
     words.update<Child>();
-    words.verify();
+    words.verify_before_replay();
     _exit(exit_status);
   }
   Tracked words("parent");
@@ -87,7 +87,6 @@ __global__ void spin(long long cycles) {
 /// Dies a second into the replay of a kernel that takes about half a second a pass.
 void die_in_replay() {
   work<First>("before_death");
-  end_window();
   spin<<<1, 1>>>(1'000'000'000);
   CHECK(cudaDeviceSynchronize());
   std::signal(SIGALRM, [](int) { std::raise(SIGKILL); });

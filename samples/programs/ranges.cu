@@ -64,7 +64,6 @@ int main() {
   CHECK(cudaProfilerStop());
   words.update<Outside>();
 
-  end_window();
   words.verify();
   nvtxRangePop();
   return exit_status;

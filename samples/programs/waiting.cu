@@ -30,7 +30,6 @@ __device__ bool wait_until(const volatile Word* flag, Word wanted) {
 void ordinary() {
   Tracked words("ordinary");
   words.update<Before>();
-  end_window();
   words.verify();
 }
 
@@ -142,7 +141,6 @@ void device_printf() {
   update_and_print<<<update_grid, update_block>>>(words.data());
   CHECK_LAUNCH();
   words.model.follow("update_and_print");
-  end_window();
   words.verify();
 }
 

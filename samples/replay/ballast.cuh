@@ -45,6 +45,13 @@ class Ballast {
 };
 
 inline Ballast ballast;
-inline constexpr Scenario fill_card{"--fill-card", [] { ballast.fill(); }};
+
+/// As run_scenarios, with "--fill-card" as one more.
+inline int run_scenarios_with_ballast(int argc, char** argv, std::vector<Scenario> scenarios) {
+  scenarios.push_back({"--fill-card", [] { ballast.fill(); }});
+  const int status = run_scenarios(argc, argv, scenarios);
+  ballast.verify();
+  return std::max(status, exit_status.load());
+}
 
 }  // namespace sample

@@ -228,20 +228,16 @@ void shaped_copies() {
   box.update<AfterShapedCopy>();
 
   std::fill(host.begin(), host.end(), 0);
-  end_window();
   box.verify();
   other.verify();
 }
 
 int main(int argc, char** argv) {
-  const int status = run_scenarios(argc, argv,
-                                   {fill_card,
-                                    {"streams", streams},
-                                    {"threads", threads},
-                                    {"pinned_writer", pinned_writer},
-                                    {"pinned_neighbour", pinned_neighbour},
-                                    {"copies", copies},
-                                    {"shaped_copies", shaped_copies}});
-  ballast.verify();
-  return std::max(status, exit_status.load());
+  return run_scenarios_with_ballast(argc, argv,
+                                    {{"streams", streams},
+                                     {"threads", threads},
+                                     {"pinned_writer", pinned_writer},
+                                     {"pinned_neighbour", pinned_neighbour},
+                                     {"copies", copies},
+                                     {"shaped_copies", shaped_copies}});
 }

@@ -26,7 +26,7 @@ void update_and_leak(const std::string& label) {
   Tracked& words = *new Tracked(label);
   words.update<Tag>();
   words.update<Tag>();
-  words.verify();
+  words.verify_before_replay();
 }
 
 /// Each allocation is freed right after its launch, and the next likely takes its address.
@@ -105,17 +105,14 @@ void end_by_interrupt() {
 }
 
 int main(int argc, char** argv) {
-  const int status = run_scenarios(argc, argv,
-                                   {fill_card,
-                                    {"frees", frees},
-                                    {"reset", reset},
-                                    {"greed", greed},
-                                    {"open_window", leave_a_window_open},
-                                    {"exit", [] { std::exit(exit_status + 3); }},
-                                    {"_exit", [] { _exit(exit_status + 4); }},
-                                    {"exec", end_by_exec},
-                                    {"crash", end_by_crash},
-                                    {"interrupt_with_parent", end_by_interrupt}});
-  ballast.verify();
-  return std::max(status, exit_status.load());
+  return run_scenarios_with_ballast(argc, argv,
+                                    {{"frees", frees},
+                                     {"reset", reset},
+                                     {"greed", greed},
+                                     {"open_window", leave_a_window_open},
+                                     {"exit", [] { std::exit(exit_status + 3); }},
+                                     {"_exit", [] { _exit(exit_status + 4); }},
+                                     {"exec", end_by_exec},
+                                     {"crash", end_by_crash},
+                                     {"interrupt_with_parent", end_by_interrupt}});
 }

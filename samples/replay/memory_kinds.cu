@@ -58,6 +58,7 @@ void pitched() {
   CHECK(cudaMallocPitch(&rows, &pitch, width, height));
   CHECK(cudaMemcpy2D(rows, pitch, model.words.data(), width, width, height, cudaMemcpyDefault));
   for (int i = 0; i < 2; ++i) launch(model, "update_pitched", update_pitched, rows, pitch);
+  end_window();
   std::vector<Word> result(word_count);
   CHECK(cudaMemcpy2D(result.data(), width, rows, pitch, width, height, cudaMemcpyDefault));
   model.verify(result);
@@ -151,6 +152,7 @@ void device_variable() {
   Model model("device_variable");
   CHECK(cudaMemcpyToSymbol(variable_words, model.words.data(), word_bytes));
   for (int i = 0; i < 2; ++i) launch(model, "update_variable", update_variable);
+  end_window();
   std::vector<Word> result(word_count);
   CHECK(cudaMemcpyFromSymbol(result.data(), variable_words, word_bytes));
   model.verify(result);
@@ -237,25 +239,21 @@ void disguised() {
     end_window();
     launch(words.model, "update_through_disguise", update_through_disguise, hidden);
   }
-  end_window();
   words.verify();
 }
 
 int main(int argc, char** argv) {
-  const int status = run_scenarios(argc, argv,
-                                   {fill_card,
-                                    {"plain", plain},
-                                    {"pitched", pitched},
-                                    {"pool", pool},
-                                    {"mapped_range", mapped_range},
-                                    {"mapped_host", mapped_host},
-                                    {"registered_host", registered_host},
-                                    {"device_variable", device_variable},
-                                    {"constant_variable", constant_variable},
-                                    {"oversized", oversized},
-                                    {"linked", linked},
-                                    {"through_constant", through_constant},
-                                    {"disguised", disguised}});
-  ballast.verify();
-  return std::max(status, exit_status.load());
+  return run_scenarios_with_ballast(argc, argv,
+                                    {{"plain", plain},
+                                     {"pitched", pitched},
+                                     {"pool", pool},
+                                     {"mapped_range", mapped_range},
+                                     {"mapped_host", mapped_host},
+                                     {"registered_host", registered_host},
+                                     {"device_variable", device_variable},
+                                     {"constant_variable", constant_variable},
+                                     {"oversized", oversized},
+                                     {"linked", linked},
+                                     {"through_constant", through_constant},
+                                     {"disguised", disguised}});
 }

@@ -223,14 +223,12 @@ void check_tracked(const Profiled& run, const Words& may_be_unmeasured) {
 }
 
 void check_windowed(const Report& report) {
-  Words otherwise;
-  for (const Launch& launch : report.launches) {
-    if (launch.replay != "window" || launch.replay_matched != true) {
-      otherwise.push_back(fmt::format("{} #{}", elide(launch.kernel, 60), launch.instance));
-    }
-  }
   CHECK_FALSE(report.launches.empty());
-  CHECK(otherwise == Words{});
+  for (const Launch& launch : report.launches) {
+    INFO(elide(launch.kernel, 60) << " #" << launch.instance);
+    CHECK(launch.replay == "window");
+    CHECK(launch.replay_matched.value_or(false));
+  }
 }
 
 }  // namespace kanalyze::test

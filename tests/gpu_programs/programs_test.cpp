@@ -25,6 +25,7 @@ TEST_CASE("a name selects one node and a conditional graph runs untouched", "[sh
       profile("-k InChild -k BesideCondition", sample_command("graphs built conditional"));
   CHECK(run.outcome.status == 0);
   std::vector<double> flops;
+  flops.reserve(run.report.launches.size());
   for (const Launch& launch : run.report.launches) flops.push_back(value(launch.flops.fp32));
   CHECK(flops == announced_flops(run.outcome)["update<InChild>"]);
   const auto refused = unmeasured_of(run.report, "BesideCondition");
