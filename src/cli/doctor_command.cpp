@@ -104,11 +104,12 @@ std::string run_trial(int ordinal) {
 }
 
 int doctor(const std::vector<std::string>& words) {
-  const Arguments arguments({"kanalyze doctor",
-                             "[options]",
-                             summary + std::string("."),
-                             {{"device", "N", "The CUDA device to try (default: 0)"}}},
-                            words);
+  const Arguments arguments(
+      {"kanalyze doctor",
+       "[options]",
+       "Checks the driver, CUPTI, chip and permission, then measures one real kernel.",
+       {{"device", "N", "The CUDA device to try (default: 0)"}}},
+      words);
   static_cast<void>(arguments.operands(0, 0));
   const int ordinal = static_cast<int>(
       parse_integer("device", arguments.text("device").value_or("0"), 0, INT32_MAX));

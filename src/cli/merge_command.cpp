@@ -13,11 +13,12 @@
 namespace kanalyze::cli {
 namespace {
 
-constexpr const char* summary = "Join the reports of several ranks or processes into one";
+constexpr const char* summary = "join the reports of several ranks or processes into one";
 
 int merge(const std::vector<std::string>& words) {
   const Arguments arguments(
-      {"kanalyze merge", "[options] REPORT...", summary + std::string("."), output_options()},
+      {"kanalyze merge", "[options] REPORT...",
+       "Joins reports, and shows each kernel's spread over the ranks.", output_options()},
       words);
   launch::Merger merger;
   for (const auto& path : arguments.operands(1)) merger.add(read_report(path), path);

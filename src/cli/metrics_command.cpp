@@ -18,7 +18,7 @@
 namespace kanalyze::cli {
 namespace {
 
-constexpr const char* summary = "List counter sets with their passes, and search the counters";
+constexpr const char* summary = "list counter sets with their passes, and search the counters";
 
 std::string upper(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::toupper(c); });
