@@ -1,6 +1,7 @@
 #include "cli/arguments.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 // std::regex overflows its stack on long arguments, and is slow to start.
 #define CXXOPTS_NO_REGEX

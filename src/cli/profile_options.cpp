@@ -101,7 +101,7 @@ Syntax profile_syntax() {
               {"nvtx-exclude", "RANGE", "No launches inside this NVTX range (repeatable)"},
               {"profile-from-start", "on|off", "With off, wait for cudaProfilerStart"},
               {"devices", "LIST", "Only launches on these CUDA devices, such as 0,2"},
-              {"set", "NAME", "Counter set: sol (default), quick, full, or your own file"},
+              {"set", "sol|quick|full|FILE", "The counters to collect (default: sol)"},
               {"metrics", "LIST", "More raw counters; see 'kanalyze metrics'"},
               {"source", "", "Find each launch's hottest source lines"},
               {"replay-mode", "auto|window|kernel|application",

@@ -22,10 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// After --kill has ended one process, how long the others may go without news. They may be about
-/// to reach their own -c, or may wait for the ended one for ever.
-constexpr std::chrono::seconds kill_grace{3};
-
 bool reached_limit(const ProcessCapture& capture) {
   return capture.stop && capture.stop->code == "limit_reached";
 }
@@ -37,6 +33,15 @@ bool stopped_by_fault(const ProcessCapture& capture) {
 bool is_measuring(const ProcessCapture& capture) {
   return capture.finished_launches < std::ssize(capture.launches) &&
          kill(static_cast<pid_t>(capture.process.pid), 0) == 0;
+}
+
+/// After --kill has ended one process, the others may be about to reach their own -c, or may wait
+/// for the ended one for ever. So they go on only while there is news of them.
+bool may_go_on(const Captures& captures, Progress::Seconds silence, const Options& options) {
+  constexpr double grace_s = 3;
+  if (std::ranges::any_of(captures, stopped_by_fault)) return false;
+  if (std::ranges::none_of(captures, reached_limit) || silence.count() < grace_s) return true;
+  return std::ranges::any_of(captures, is_measuring) && silence.count() < options.replay_timeout_s;
 }
 
 /// The number of runs that application replay needs, as far as `captures` show.
@@ -115,9 +120,7 @@ class Recorder {
       }
       // Taken now, since a process that is told to end may still finish its launches.
       if (deadline_ && Clock::now() >= *deadline_) result_.in_flight = describe_in_flight(captures);
-      if (std::ranges::any_of(captures, stopped_by_fault)) return false;
-      return std::ranges::none_of(captures, reached_limit) ||
-             Clock::now() < last_news + kill_grace || std::ranges::any_of(captures, is_measuring);
+      return may_go_on(captures, Clock::now() - last_news, job_.plan.options);
     };
     const auto uses_cuda = [&follower](pid_t pid) {
       return std::ranges::any_of(follower.captures(),

@@ -114,6 +114,16 @@ TEST_CASE("kill succeeds whatever the rest of the program makes of it") {
   CHECK(session.report().launches.size() == 1);
 }
 
+TEST_CASE("kill does not wait for ever on a peer with a launch in flight") {
+  const Session session;
+  const auto outcome = session.profile(
+      {"--kill", "-c", "1", "--replay-timeout", "1"},
+      {"begin:b", "fork:2", "launch:a", "stop:limit_reached", "hang", "print:ran on"});
+  CHECK(outcome.status == 0);
+  CHECK(outcome.out.empty());
+  CHECK(kernels_of(session.report().unmeasured) == Words{"b"});
+}
+
 TEST_CASE("strict fails a run that left anything unmeasured") {
   const Session session;
   const std::string gap =
