@@ -1,0 +1,1 @@
+kanalyze_library(replay kanalyze_common)

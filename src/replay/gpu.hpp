@@ -1,0 +1,99 @@
+// All that window replay needs from a GPU. The injected library implements it on CUDA, and the
+// tests in memory. Any call may throw.
+#pragma once
+
+#include <span>
+#include <stdexcept>
+#include <string>
+
+#include "replay/memory_map.hpp"
+
+namespace kanalyze::replay {
+
+/// A 64-bit hash of a span's bytes. It is `zeros` exactly when they are all zero.
+using Fingerprint = std::uint64_t;
+inline constexpr Fingerprint zeros = 0;
+
+class Gpu {
+ public:
+  virtual ~Gpu() = default;
+
+  virtual std::vector<Region> regions() = 0;
+  /// What a kernel would find at an address that is in none of the regions, if anything.
+  virtual std::optional<Memory> identify(Address address) = 0;
+  /// Waits for all that the program has submitted. False when that took too long.
+  virtual bool wait_idle(double seconds) = 0;
+
+  virtual std::size_t free_bytes() = 0;
+  virtual std::optional<Address> allocate(std::size_t bytes) = 0;
+  virtual void release(Address address) noexcept = 0;
+
+  /// Queues work on a stream of our own, which does not wait for the program's streams.
+  virtual void run(const Operation& operation) = 0;
+  virtual void flush_l2() = 0;
+  virtual void load_into_l2(Span span) = 0;
+  /// Waits for that stream.
+  virtual void finish() = 0;
+  /// Queues a copy on the program's stream, right behind `submission`.
+  virtual void run_behind(const Submission& submission, const Copy& copy) = 0;
+
+  virtual std::vector<Fingerprint> fingerprints(std::span<const Span> spans) = 0;
+  /// The indices of the `targets` (in order of address) that an aligned word in `spans` points
+  /// into.
+  virtual std::vector<std::size_t> find_pointers(std::span<const Span> spans,
+                                                 std::span<const Span> targets) = 0;
+};
+
+struct Hotspots {
+  std::vector<SourceLine> lines;
+  std::optional<std::string> missing_reason;
+};
+
+/// The GPU's counters. Each kernel that runs inside a pass is one range.
+class Meter {
+ public:
+  virtual ~Meter() = default;
+
+  /// The most ranges that one measurement should have.
+  virtual std::size_t capacity() = 0;
+  virtual void begin(std::size_t ranges) = 0;
+  virtual void start_pass() = 0;
+  /// True when that was the last pass.
+  virtual bool stop_pass() = 0;
+  virtual std::vector<Counters> read(std::span<const std::size_t> ranges) = 0;
+
+  virtual void begin_sampling(double longest_kernel_s) = 0;
+  /// The program counter samples since the last call.
+  virtual Hotspots take_samples() = 0;
+
+  /// Gives the counters back to other processes, whatever state the measurement is in.
+  virtual void end() noexcept = 0;
+};
+
+/// Why launches go unmeasured. The program is unharmed.
+class Refusal : public std::runtime_error {
+ public:
+  Refusal(std::string code, const std::string& reason)
+      : std::runtime_error(reason), code_(std::move(code)) {}
+  [[nodiscard]] const std::string& code() const noexcept { return code_; }
+
+  /// Any failure, as a refusal.
+  static Refusal from(const std::exception& error) {
+    if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) return *refusal;
+    return {"replay_failed", error.what()};
+  }
+
+ private:
+  std::string code_;
+};
+
+/// The code of a refusal that CUPTI's kernel replay can make up for.
+inline constexpr const char* needs_kernel_replay = "needs_kernel_replay";
+
+/// A replay left the program's memory changed. The program must not run on.
+class Corruption : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace kanalyze::replay

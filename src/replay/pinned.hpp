@@ -1,0 +1,61 @@
+// Pinned host memory in a replay. Host threads write it without any CUDA call, so it is never
+// restored wholesale.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "replay/store.hpp"
+
+namespace kanalyze::replay {
+
+/// The words of pinned memory that one launch changed.
+class PinnedWords {
+ public:
+  PinnedWords(Store& store, const Settings& settings) : store_(store), settings_(settings) {}
+
+  /// Call before the launch, with the GPU idle.
+  void save(Span region);
+  [[nodiscard]] bool holds(Address region) const;
+  /// Call after it. Throws Refusal when a host thread is writing the same memory.
+  void find_changes();
+
+  /// Call after a replay: whether the words are as the program's own launch left them.
+  bool inspect();
+  void rewind() const;
+  void restore_present() const;
+
+ private:
+  struct Saved {
+    Span span;
+    std::byte *start, *present;
+    std::vector<std::size_t> changed;  ///< Offsets, in order.
+  };
+
+  Store& store_;
+  const Settings& settings_;
+  std::vector<Saved> regions_;
+};
+
+/// Catches replays that update pinned memory through a pointer that no scan can see.
+class PinnedWatch {
+ public:
+  /// Copies the smaller of `regions`, which no recorded launch is known to reach.
+  PinnedWatch(std::vector<Span> regions, const Settings& settings);
+
+  /// Finds the regions that change whenever `replay` runs and never otherwise, puts them back as
+  /// they were, and returns them.
+  std::vector<Address> undo_hidden_writes(const std::function<void()>& replay);
+
+ private:
+  struct Watched {
+    Span span;
+    std::vector<std::byte> original, latest;
+    bool changed();
+  };
+
+  const Settings& settings_;
+  std::vector<Watched> regions_;
+};
+
+}  // namespace kanalyze::replay

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "replay/snapshot.hpp"
+
+namespace kanalyze::replay {
+
+/// The memory that a launch has pointers to.
+struct Reach {
+  std::vector<Address> device;
+  std::vector<Span> pinned;
+  std::set<Memory> other;
+
+  /// Throws Refusal when others may write some of it, so that no kind of replay is safe.
+  void require_private() const;
+  /// Throws Refusal when a window cannot restore all of it.
+  void require_restorable() const;
+};
+
+/// The aligned words of `bytes` that could be addresses.
+std::vector<Address> possible_pointers(std::span<const std::byte> bytes);
+
+/// What a launch's arguments and its module's variables point to directly.
+Reach direct_reach(const Launch& launch, const MemoryMap& map, Gpu& gpu);
+
+/// Follows pointers from a launch through device and pinned memory, reading each region once.
+class PointerGraph {
+ public:
+  PointerGraph(Gpu& gpu, const MemoryMap& map, const Snapshot& snapshot)
+      : gpu_(gpu), map_(map), snapshot_(snapshot) {}
+
+  Reach reach(const Launch& launch);
+  /// Notes that the region at `holder` is about to get a pointer to `target`.
+  void link(Address holder, Address target);
+  /// The regions that words in `spans` of device memory point into.
+  std::vector<const Region*> scan(std::span<const Span> spans);
+
+ private:
+  struct Node {
+    bool scanned = false;
+    std::set<const Region*> targets;
+  };
+  const std::set<const Region*>& targets_of(const Region& region);
+
+  Gpu& gpu_;
+  const MemoryMap& map_;
+  const Snapshot& snapshot_;
+  std::map<Address, Node> nodes_;
+};
+
+}  // namespace kanalyze::replay

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+
+namespace kanalyze::replay {
+
+inline constexpr std::size_t mebibyte = std::size_t{1} << 20U;
+
+struct Settings {
+  bool cold_cache = true;
+  bool source = false;
+  std::size_t spill_limit_bytes = 0;
+  double idle_deadline_s = 60;
+
+  /// The unit in which memory is hashed, saved and restored.
+  std::size_t chunk_bytes = 2 * mebibyte;
+  /// Copies are packed into device allocations of at least this size.
+  std::size_t slab_bytes = 16 * mebibyte;
+  /// Device memory that copies leave free, for CUPTI, the cache flush and the driver's own needs.
+  std::size_t reserve_bytes = 768 * mebibyte;
+  /// So many unselected launches in a row cost as much in ranges as starting the passes again:
+  /// on an H100, 1 ms a pass each against about 150 ms for the `sol` set.
+  std::size_t longest_gap = 16;
+  /// How long pinned memory must stay unchanged to count as not being written by a host thread.
+  double quiet_s = 0.005;
+};
+
+}  // namespace kanalyze::replay
