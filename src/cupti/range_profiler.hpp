@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "cupti/chip.hpp"
+
+struct CUctx_st;
+struct CUpti_RangeProfiler_Object;
+
+namespace kanalyze::cupti {
+
+/// CUPTI's range profiler on one context, with one range for each kernel.
+class RangeProfiler {
+ public:
+  /// Who runs a kernel again for each pass. One profiler cannot change between the two.
+  enum class Replay : bool { by_caller, by_cupti };
+
+  RangeProfiler(CUctx_st* context, const Schedule& schedule, Replay replay);
+  RangeProfiler(const RangeProfiler&) = delete;
+  RangeProfiler& operator=(const RangeProfiler&) = delete;
+  ~RangeProfiler();
+
+  [[nodiscard]] std::size_t image_bytes(std::size_t ranges) const;
+  void clear(std::span<std::uint8_t> image) const;
+  /// Counter data goes to `image`, which must outlive the passes.
+  void configure(std::span<std::uint8_t> image, std::size_t ranges, int first_pass);
+  void start();
+  /// True when that was the last pass.
+  bool stop();
+  /// Moves what was collected into the image, and returns how many kernels were seen.
+  std::size_t decode();
+
+ private:
+  const Schedule& schedule_;
+  Replay replay_;
+  CUpti_RangeProfiler_Object* object_ = nullptr;
+  std::span<std::uint8_t> image_;
+  bool running_ = false;
+};
+
+}  // namespace kanalyze::cupti
