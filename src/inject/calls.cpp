@@ -1,0 +1,111 @@
+#include "inject/calls.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+
+namespace kanalyze::inject {
+namespace {
+
+// Queries, synchronisation, and making or describing objects without running anything.
+constexpr auto harmless = std::to_array<const char*>({
+    "cuInit",
+    "cuGet*",
+    "cuDriverGet*",
+    "cuDeviceGet*",
+    "cuDeviceTotalMem*",
+    "cuDeviceCanAccessPeer",
+    "cuDeviceComputeCapability",
+    "cuDevicePrimaryCtxGetState",
+    "cuDevicePrimaryCtxRetain",
+    "cuCtxGet*",
+    "cuCtxSetCurrent",
+    "cuCtxPushCurrent*",
+    "cuCtxPopCurrent*",
+    "cuCtxSynchronize*",
+    "cuCtxRecordEvent",
+    "cuCtxWaitEvent",
+    "cuStreamCreate",
+    "cuStreamCreateWithPriority",
+    "cuStreamDestroy*",
+    "cuStreamGet*",
+    "cuStreamQuery",
+    "cuStreamSynchronize",
+    "cuStreamWaitEvent",
+    "cuStreamIsCapturing",
+    "cuStream*Attribute*",
+    "cuStreamUpdateCaptureDependencies*",
+    "cuThreadExchangeStreamCaptureMode",
+    "cuEventQuery",
+    "cuEventSynchronize",
+    "cuFunc*",
+    "cuKernel*",
+    "cuOccupancy*",
+    "cuModuleLoad*",
+    "cuModuleGet*",
+    "cuModuleEnumerateFunctions",
+    "cuLibraryLoad*",
+    "cuLibraryGet*",
+    "cuLibraryEnumerateKernels",
+    "cuLink*",
+    "cuPointerGet*",
+    "cuMemGet*",
+    "cuMemHostGet*",
+    "cuMemRangeGet*",
+    "cuMemPoolGet*",
+    "cuMemPoolSetAttribute",
+    "cuMemAddressReserve",
+    "cuMemAddressFree",
+    "cuMemRelease",
+    "cuMemRetainAllocationHandle",
+    "cuTensorMap*",
+    "cuTexObjectCreate",
+    "cuTexObjectGet*",
+    "cuArray*Get*",
+    "cuUserObject*",
+    "cuLogs*",
+    "cuGraph[A-Z]*",
+});
+
+// Frees, and writes to memory that a snapshot does not hold.
+constexpr auto end_window = std::to_array<const char*>({
+    "cuMemcpy*",
+    "cuMemset*",
+    "cuMemPrefetch*",
+    "cuMemAdvise*",
+    "cuMemSetAccess",
+    "cuMemPoolTrimTo",
+    "cuTexObjectDestroy",
+});
+
+bool matches(std::span<const char* const> patterns, const std::string& name) {
+  return std::ranges::any_of(
+      patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
+}
+
+}  // namespace
+
+CallType call_type(std::string_view name) {
+  static const CallTable& table = *[] {
+    auto* built = new CallTable;
+    add_work_calls(*built);
+    add_state_calls(*built);
+    return built;
+  }();
+  const bool per_thread = name.ends_with("_ptsz") || name.ends_with("_ptds");
+  const std::string base(name.substr(0, name.size() - (per_thread ? 5 : 0)));
+
+  CallType type;
+  if (const auto known = table.find(base); known != table.end()) {
+    type = known->second;
+  } else if (matches(harmless, base) && !base.starts_with("cuGraphLaunch")) {
+    type.effect = Effect::none;
+  } else if (matches(end_window, base)) {
+    type.effect = Effect::ends_window;
+  }
+  type.per_thread = per_thread;
+  return type;
+}
+
+}  // namespace kanalyze::inject

@@ -1,0 +1,158 @@
+#include "inject/collect/collector.hpp"
+
+#include "inject/log.hpp"
+
+namespace kanalyze::inject {
+
+using replay::Refusal;
+using replay::Submission;
+
+void skip(const Submission& submission, const Refusal& refusal, Output& output) {
+  for (const auto& step : submission.steps) {
+    if (step.sequence)
+      output.write(capture::Skipped{*step.sequence, refusal.code(), refusal.what()});
+  }
+}
+
+Collector::Collector(CUcontext context, DeviceSetup& setup, const Shared& shared)
+    : context_(context),
+      setup_(setup),
+      shared_(shared),
+      gpu_(context, setup.device().ordinal, shared.program, shared.watchdog),
+      // Another process's turn lasts for a whole window, and several may be waiting.
+      meter_(context, setup, gpu_, shared.program.modules, shared.output,
+             10 * shared.settings.idle_deadline_s),
+      recorder_(gpu_, meter_, shared.settings, shared.program.recent,
+                [this](const capture::Record& record) { shared_.output.write(record); }),
+      live_(shared.plan, shared.settings, gpu_, meter_, setup.schedule().passes, shared.output) {}
+
+std::optional<Collector::Method> Collector::live_method(const Submission& submission) const {
+  const Options& options = shared_.plan.options;
+  if (submission.graph) return std::nullopt;  // CUPTI loses the work of a graph launched in a pass.
+  if (options.replay_mode == "kernel") return Method::kernel;
+  if (options.replay_mode == "application") return Method::application;
+  const bool one_pass = setup_.schedule().passes == 1 && !options.source;
+  if (options.replay_mode == "auto" && one_pass && !recorder_.is_open()) return Method::one_pass;
+  return std::nullopt;
+}
+
+bool Collector::before(const Submission& submission, const std::string& identity) {
+  if (!submission.graph && !submission.has_launch())
+    return recorder_.is_open() && record(submission);
+  const auto method = live_method(submission);
+  if (!method || live_.fullness() >= 1) live_.close();
+  return method ? measure_live(submission, {.method = *method, .identity = identity})
+                : record(submission);
+}
+
+bool Collector::measure_live(const Submission& submission, LiveCollector::Request request) {
+  const replay::Step& step = submission.steps.front();
+  if (!live_.is_open() && !step.sequence) return false;
+  const auto& launch = std::get<replay::Launch>(step.operation);
+  try {
+    if (request.method == Method::kernel) {
+      replay::MemoryMap map;
+      for (const auto& region : gpu_.regions()) map.add(region);
+      replay::direct_reach(launch, map, gpu_).require_private();
+      warn_of_printf(submission);
+    }
+    if (!live_.is_open()) live_.open(std::move(request));
+    live_.before(step);
+  } catch (const std::exception& error) {
+    live_.close();
+    skip(submission, Refusal::from(error), shared_.output);
+    return false;
+  }
+  ++shared_.program.interruptions;
+  shared_.watchdog.arm(launch.kernel->key);  // In a pass, the launch call waits for the kernel.
+  return true;
+}
+
+std::optional<Refusal> Collector::beyond_snapshots() const {
+  // Any kernel may be handed a surface or a pointer into the heap, in ways that cannot be seen.
+  if (shared_.program.surfaces > 0) {
+    return Refusal(replay::needs_kernel_replay,
+                   "The program uses surfaces, which a window cannot save.");
+  }
+  if (shared_.program.uses_device_heap) {
+    return Refusal(
+        replay::needs_kernel_replay,
+        "The program's kernels call malloc or launch kernels, which a window cannot undo.");
+  }
+  return std::nullopt;
+}
+
+bool Collector::record(const Submission& submission) {
+  auto refusal = beyond_snapshots();
+  if (refusal) {
+    close_window();
+  } else {
+    add_new_memory();
+    refusal = recorder_.before(submission);
+  }
+  if (recorder_.recording()) {
+    warn_of_printf(submission);
+    return true;
+  }
+  if (!recorder_.is_open()) gpu_.give_back(false);
+  if (!refusal || !submission.has_selected()) return false;
+  if (refusal->code() == replay::needs_kernel_replay) {
+    if (submission.graph) {
+      refusal =
+          Refusal("graph_not_replayable", std::string(refusal->what()) +
+                                              " Launch the kernel outside a graph to measure it.");
+    } else if (shared_.plan.options.replay_mode == "auto") {
+      return measure_live(submission, {.method = Method::kernel, .reason = refusal->what()});
+    } else {
+      refusal = Refusal(refusal->code(),
+                        std::string(refusal->what()) + " Use --replay-mode auto or kernel.");
+    }
+  }
+  skip(submission, *refusal, shared_.output);
+  return false;
+}
+
+void Collector::warn_of_printf(const Submission& submission) {
+  if (!submission.any_launch([](const auto& launch) { return info_of(launch).prints; })) return;
+  shared_.output.warn(
+      "device_printf",
+      "A replayed kernel can call printf, and what it prints appears once more for each pass. Use "
+      "--set quick to keep the output exact.");
+}
+
+void Collector::after(Submission submission, bool succeeded) {
+  if (recorder_.recording()) {
+    recorder_.after(std::move(submission), succeeded);
+    if (!recorder_.is_open()) gpu_.give_back(false);
+  } else {
+    shared_.watchdog.disarm();
+    live_.after(submission.steps.front(), succeeded);
+  }
+}
+
+void Collector::add_new_memory() {
+  if (!recorder_.is_open()) return;
+  const auto regions = shared_.program.allocations.new_regions(context_, setup_.device().ordinal);
+  if (!regions.empty()) recorder_.add(regions);
+}
+
+void Collector::make_room(std::size_t bytes) {
+  if (!recorder_.is_open() && !live_.is_open() && !gpu_.holds_memory()) return;
+  if (replay::has_room(gpu_, shared_.settings, bytes)) return;
+  close();
+  gpu_.give_back(true);
+}
+
+void Collector::close_window() {
+  if (!recorder_.is_open()) return;
+  const LoggedTime time("closing a window");
+  recorder_.close();
+  gpu_.give_back(false);
+}
+
+void Collector::close() {
+  close_window();
+  live_.close();
+}
+
+}  // namespace kanalyze::inject

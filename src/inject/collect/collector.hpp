@@ -1,0 +1,61 @@
+#pragma once
+
+#include "inject/collect/live_collector.hpp"
+#include "replay/recorder.hpp"
+
+namespace kanalyze::inject {
+
+/// Measures launches on one context, each by the method that is safe for it. At most one window or
+/// live pass is open. The context must be current; functions throw only replay::Corruption.
+class Collector {
+ public:
+  struct Shared {
+    const Plan& plan;
+    const replay::Settings& settings;
+    Program& program;
+    Watchdog& watchdog;
+    Output& output;
+  };
+
+  /// Throws ApiError.
+  Collector(CUcontext context, DeviceSetup& setup, const Shared& shared);
+
+  /// Call before a launch, copy or memset. When true, call `after` before any other call is made.
+  /// `identity` names a selected launch for application replay.
+  bool before(const replay::Submission& submission, const std::string& identity);
+  void after(replay::Submission submission, bool succeeded);
+  /// Tells an open window of memory that has come into being.
+  void add_new_memory();
+  /// Gives up device memory unless an allocation of `bytes` leaves plenty.
+  void make_room(std::size_t bytes);
+  void close_window();
+  void close();
+
+  [[nodiscard]] CUcontext context() const { return context_; }
+  [[nodiscard]] bool has_window() const { return recorder_.is_open(); }
+  [[nodiscard]] bool has_live_pass() const { return live_.is_open(); }
+  [[nodiscard]] double fullness() const { return std::max(recorder_.fullness(), live_.fullness()); }
+  bool gpu_is_idle() { return gpu_.is_idle(); }
+
+ private:
+  using Method = LiveCollector::Method;
+
+  [[nodiscard]] std::optional<Method> live_method(const replay::Submission& submission) const;
+  bool measure_live(const replay::Submission& submission, LiveCollector::Request request);
+  bool record(const replay::Submission& submission);
+  [[nodiscard]] std::optional<replay::Refusal> beyond_snapshots() const;
+  void warn_of_printf(const replay::Submission& submission);
+
+  CUcontext context_;
+  DeviceSetup& setup_;
+  Shared shared_;
+  CudaGpu gpu_;
+  CuptiMeter meter_;
+  replay::Recorder recorder_;
+  LiveCollector live_;
+};
+
+/// Reports each selected launch in `submission` as unmeasured.
+void skip(const replay::Submission& submission, const replay::Refusal& refusal, Output& output);
+
+}  // namespace kanalyze::inject

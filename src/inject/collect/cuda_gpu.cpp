@@ -1,0 +1,162 @@
+#include "inject/collect/cuda_gpu.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <thread>
+#include <utility>
+
+#include "cupti/api.hpp"
+#include "inject/program/operations.hpp"
+
+namespace kanalyze::inject {
+
+using replay::Address;
+using replay::Memory;
+using replay::Span;
+
+CurrentContext::CurrentContext(CUcontext context) { CU_CALL(cuCtxPushCurrent, context); }
+
+CurrentContext::~CurrentContext() {
+  CUcontext context = nullptr;
+  CU_TRY(cuCtxPopCurrent, &context);
+}
+
+CudaGpu::CudaGpu(CUcontext context, int device, Program& program, Watchdog& watchdog)
+    : context_(context), device_(device), program_(program), watchdog_(watchdog) {
+  int pageable = 0;
+  CU_CALL(cuDeviceGetAttribute, &pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
+  reaches_pageable_ = pageable != 0;
+  CU_CALL(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+  CU_CALL(cuEventCreate, &idle_, CU_EVENT_DISABLE_TIMING);
+}
+
+CudaGpu::~CudaGpu() {
+  free_released();
+  scanner_.reset();
+  l2_.reset();
+  CU_TRY(cuEventDestroy, idle_);
+  CU_TRY(cuStreamDestroy, stream_);
+}
+
+std::vector<replay::Region> CudaGpu::regions() {
+  return program_.allocations.regions(context_, device_);
+}
+
+std::optional<Memory> CudaGpu::identify(Address address) {
+  const PointerFacts facts = pointer_facts(address);
+  if (facts.managed) return Memory::managed;
+  if (facts.memory_type != 0) {
+    // Stale words in arguments point at freed pool memory and reserved addresses, too.
+    CUdeviceptr base = 0;
+    std::size_t bytes = 0;
+    if (CU_TRY(cuMemGetAddressRange, &base, &bytes, address) != CUDA_SUCCESS) return std::nullopt;
+    return Memory::untracked;
+  }
+  static const auto page_bytes = static_cast<Address>(sysconf(_SC_PAGESIZE));
+  unsigned char resident = 0;
+  const bool mapped =
+      reaches_pageable_ &&
+      mincore(replay::host_pointer(address / page_bytes * page_bytes), 1, &resident) == 0;
+  return mapped ? std::optional(Memory::pageable) : std::nullopt;
+}
+
+bool CudaGpu::becomes_idle(double seconds) {
+  const auto start = std::chrono::steady_clock::now();
+  const auto wait_for = [&](auto done) {
+    while (!done()) {
+      if (std::chrono::steady_clock::now() - start >= std::chrono::duration<double>(seconds))
+        return false;
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+    return true;
+  };
+  // cuCtxSynchronize has no deadline, but an event that follows all of the context's work has.
+  if (!wait_for([&] { return program_.calls_in_flight == 0; })) return false;
+  CU_CALL(cuCtxRecordEvent, context_, idle_);
+  if (!wait_for([&] { return CU_TRY(cuEventQuery, idle_) != CUDA_ERROR_NOT_READY; })) return false;
+  CU_CALL(cuCtxSynchronize);
+  return true;
+}
+
+bool CudaGpu::is_idle() {
+  try {
+    return becomes_idle(0.002);
+  } catch (const cupti::ApiError&) {
+    return true;  // A kernel has crashed, and nothing runs any more.
+  }
+}
+
+bool CudaGpu::wait_idle(double seconds) {
+  ++program_.interruptions;
+  // Behind a kernel that runs until the program ends, do not wait in full at every launch.
+  was_stuck_ = !becomes_idle(was_stuck_ ? std::min(seconds, 0.1) : seconds);
+  if (!was_stuck_) free_released();
+  return !was_stuck_;
+}
+
+void CudaGpu::free_released() {
+  for (const Address address : std::exchange(released_, {})) CU_TRY(cuMemFree, address);
+}
+
+void CudaGpu::give_back(bool tools) {
+  if (!(tools ? holds_memory() : !released_.empty()) || !is_idle()) return;
+  free_released();
+  if (!tools) return;
+  scanner_.reset();
+  l2_.reset();
+}
+
+std::size_t CudaGpu::free_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  CU_CALL(cuMemGetInfo, &free, &total);
+  return free;
+}
+
+std::optional<Address> CudaGpu::allocate(std::size_t bytes) {
+  CUdeviceptr address = 0;
+  const CUresult result = CU_TRY(cuMemAlloc, &address, bytes);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return std::nullopt;
+  cupti::check(result, "cuMemAlloc");
+  return address;
+}
+
+void CudaGpu::run(const replay::Operation& operation) {
+  const auto* launch = std::get_if<replay::Launch>(&operation);
+  if (launch == nullptr) {
+    submit(operation, stream_);
+    return;
+  }
+  // Waiting for each kernel costs nothing in a pass, and tells the watchdog which one is stuck.
+  struct Disarm {
+    Watchdog& watchdog;
+    ~Disarm() { watchdog.disarm(); }
+  } const disarm{watchdog_};
+  watchdog_.arm(launch->kernel->key);
+  submit(operation, stream_);
+  finish();
+}
+
+void CudaGpu::finish() { CU_CALL(cuStreamSynchronize, stream_); }
+
+void CudaGpu::run_behind(const replay::Submission& submission, const replay::Copy& copy) {
+  auto* const stream = static_cast<CUstream>(submission.stream);
+  submit(copy, stream);
+  // After a synchronous copy, the program may overwrite its target from any stream.
+  if (submission.synchronous) CU_CALL(cuStreamSynchronize, stream);
+}
+
+std::vector<replay::Fingerprint> CudaGpu::fingerprints(std::span<const Span> spans) {
+  return scanner().fingerprints(spans);
+}
+
+std::vector<std::size_t> CudaGpu::find_pointers(std::span<const Span> spans,
+                                                std::span<const Span> targets) {
+  return scanner().find_pointers(spans, targets);
+}
+
+MemoryScanner& CudaGpu::scanner() { return scanner_ ? *scanner_ : scanner_.emplace(stream_); }
+L2Reader& CudaGpu::l2() { return l2_ ? *l2_ : l2_.emplace(device_, stream_); }
+
+}  // namespace kanalyze::inject

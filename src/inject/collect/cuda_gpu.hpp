@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+
+#include "inject/collect/memory_tools.hpp"
+#include "inject/collect/watchdog.hpp"
+#include "inject/program/program.hpp"
+
+namespace kanalyze::inject {
+
+/// Makes a context current for a scope.
+class CurrentContext {
+ public:
+  explicit CurrentContext(CUcontext context);
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+  ~CurrentContext();
+};
+
+/// One CUDA context as window replay sees it. The context must be current for every call.
+class CudaGpu final : public replay::Gpu {
+ public:
+  CudaGpu(CUcontext context, int device, Program& program, Watchdog& watchdog);
+  CudaGpu(const CudaGpu&) = delete;
+  CudaGpu& operator=(const CudaGpu&) = delete;
+  ~CudaGpu() override;
+
+  /// Like wait_idle, without waiting.
+  bool is_idle();
+  /// Frees what `release` has left, and with `tools` also what is kept from window to window.
+  /// Does nothing while the GPU is busy, since freeing would wait for it.
+  void give_back(bool tools);
+  [[nodiscard]] bool holds_memory() const { return scanner_ || l2_ || !released_.empty(); }
+
+  std::vector<replay::Region> regions() override;
+  std::optional<replay::Memory> identify(replay::Address address) override;
+  bool wait_idle(double seconds) override;
+  std::size_t free_bytes() override;
+  std::optional<replay::Address> allocate(std::size_t bytes) override;
+  void release(replay::Address address) noexcept override { released_.push_back(address); }
+  void run(const replay::Operation& operation) override;
+  void flush_l2() override { l2().flush(); }
+  void load_into_l2(replay::Span span) override { l2().load(span); }
+  void finish() override;
+  void run_behind(const replay::Submission& submission, const replay::Copy& copy) override;
+  std::vector<replay::Fingerprint> fingerprints(std::span<const replay::Span> spans) override;
+  std::vector<std::size_t> find_pointers(std::span<const replay::Span> spans,
+                                         std::span<const replay::Span> targets) override;
+
+ private:
+  bool becomes_idle(double seconds);
+  void free_released();
+  MemoryScanner& scanner();
+  L2Reader& l2();
+
+  CUcontext context_;
+  int device_;
+  Program& program_;
+  Watchdog& watchdog_;
+  bool reaches_pageable_ = false;
+  bool was_stuck_ = false;
+  CUstream stream_ = nullptr;
+  CUevent idle_ = nullptr;
+  std::optional<MemoryScanner> scanner_;
+  std::optional<L2Reader> l2_;
+  std::vector<replay::Address> released_;
+};
+
+}  // namespace kanalyze::inject

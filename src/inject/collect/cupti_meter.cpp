@@ -1,0 +1,135 @@
+#include "inject/collect/cupti_meter.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cupti/libraries.hpp"
+#include "inject/collect/hotspots.hpp"
+#include "inject/log.hpp"
+#include "replay/settings.hpp"
+
+namespace kanalyze::inject {
+
+/// Runs a CUPTI call. An error with a known cause, such as no permission, is the run's failure too.
+template <class Call>
+auto CuptiMeter::reporting(Call call) {
+  try {
+    return call();
+  } catch (const cupti::ApiError& error) {
+    if (error.code() != "cupti_error") output_.fail(error.code(), error.what());
+    throw;
+  }
+}
+
+std::size_t CuptiMeter::capacity() {
+  // CUPTI takes about 1.1 MB of device memory a range, and for `sol` 0.9 MB on the host. At this
+  // many, starting the passes is about a twentieth of the cost.
+  constexpr std::size_t most_ranges = 320;
+  return std::clamp<std::size_t>(gpu_.free_bytes() / (2 * replay::mebibyte), 1, most_ranges);
+}
+
+void CuptiMeter::take_turn() {
+  if (turn_) return;
+  const LoggedTime time("waiting for the counters");
+  turn_.emplace("/tmp/kanalyze-" + setup_.device().uuid + ".lock", patience_s_);
+}
+
+std::span<std::uint8_t> CuptiMeter::prepare(std::size_t ranges, Replay replay) {
+  take_turn();
+  const LoggedTime time("preparing the counter data");
+  if (profiler_ && getenv("KX_KEEP") && replay != last_) profiler_.reset();
+  last_ = replay;
+  if (!profiler_) reporting([&] { profiler_.emplace(context_, setup_.schedule(), replay); });
+  const std::size_t bytes = profiler_->image_bytes(ranges);
+  if (bytes > buffer_bytes_) {
+    buffer_.reset();
+    buffer_bytes_ = 0;
+    buffer_ = std::make_unique_for_overwrite<std::uint8_t[]>(bytes);
+    buffer_bytes_ = bytes;
+  }
+  image_ = {buffer_.get(), bytes};
+  ranges_ = ranges;
+  profiler_->clear(image_);
+  return image_;
+}
+
+void CuptiMeter::configure(int first_pass) {
+  reporting([&] { profiler_->configure(image_, ranges_, first_pass); });
+}
+
+void CuptiMeter::begin(std::size_t ranges) {
+  prepare(ranges, Replay::by_caller);
+  configure(0);
+}
+
+void CuptiMeter::start_pass() {
+  const LoggedTime time("starting a pass");
+  reporting([&] { profiler_->start(); });
+}
+
+bool CuptiMeter::stop_pass() {
+  const LoggedTime time("stopping a pass");
+  gpu_.finish();
+  setup_.check_clock();
+  return reporting([&] { return profiler_->stop(); });
+}
+
+std::span<const std::uint8_t> CuptiMeter::decode(std::size_t kernels) {
+  const LoggedTime time("decoding");
+  const std::size_t seen = profiler_->decode();
+  if (seen != kernels) {
+    throw replay::Refusal(
+        "replay_failed",
+        fmt::format("CUPTI measured {} kernels where {} were launched, so its counters cannot be "
+                    "assigned. Try --replay-mode kernel.",
+                    seen, kernels));
+  }
+  setup_.finish_checks();
+  return image_;
+}
+
+std::vector<Counters> CuptiMeter::evaluate(std::span<const std::size_t> ranges) {
+  const LoggedTime time("evaluating");
+  std::vector<Counters> counters;
+  counters.reserve(ranges.size());
+  for (const std::size_t range : ranges)
+    counters.push_back(setup_.chip().evaluate(setup_.schedule(), image_, range));
+  return counters;
+}
+
+std::vector<Counters> CuptiMeter::read(std::span<const std::size_t> ranges) {
+  decode(ranges_);
+  return evaluate(ranges);
+}
+
+void CuptiMeter::begin_sampling(double longest_kernel_s) {
+  const LoggedTime time("starting PC sampling");
+  take_turn();
+  profiler_.reset();
+  // As often as CUPTI allows, but few enough for the longest kernel's samples to fit the buffer.
+  constexpr double most_samples = 1e6;
+  const Device& device = setup_.device();
+  const double sm_cycles =
+      longest_kernel_s * static_cast<double>(device.max_sm_clock_hz * device.sm_count);
+  const double log2_period =
+      std::clamp(std::ceil(std::log2(1 + (sm_cycles / most_samples))), 6.0, 31.0);
+  sampler_.emplace(context_, static_cast<unsigned>(log2_period));
+}
+
+replay::Hotspots CuptiMeter::take_samples() {
+  return hotspots(sampler_->take(), [&](const cupti::PcSamples& pc) {
+    const std::string_view cubin = modules_.image(pc.cubin);
+    return cubin.empty() ? std::nullopt : cupti::source_of(cubin, pc);
+  });
+}
+
+void CuptiMeter::end() noexcept {
+  const LoggedTime time("giving the counters back");
+  sampler_.reset();
+  if (!getenv("KX_KEEP")) profiler_.reset();
+  turn_.reset();
+}
+
+}  // namespace kanalyze::inject

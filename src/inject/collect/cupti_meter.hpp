@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+
+#include "cupti/pc_sampler.hpp"
+#include "cupti/range_profiler.hpp"
+#include "inject/collect/device_setup.hpp"
+#include "inject/collect/gpu_lock.hpp"
+#include "inject/program/modules.hpp"
+#include "replay/gpu.hpp"
+
+namespace kanalyze::inject {
+
+/// One context's counters, through CUPTI. From `begin` to `end` it has the machine's turn at them.
+class CuptiMeter final : public replay::Meter {
+ public:
+  using Replay = cupti::RangeProfiler::Replay;
+
+  CuptiMeter(CUctx_st* context, DeviceSetup& setup, replay::Gpu& gpu, Modules& modules,
+             Output& output, double patience_s)
+      : context_(context),
+        setup_(setup),
+        gpu_(gpu),
+        modules_(modules),
+        output_(output),
+        patience_s_(patience_s) {}
+
+  std::size_t capacity() override;
+  void begin(std::size_t ranges) override;
+  void start_pass() override;
+  bool stop_pass() override;
+  std::vector<Counters> read(std::span<const std::size_t> ranges) override;
+  void begin_sampling(double longest_kernel_s) override;
+  replay::Hotspots take_samples() override;
+  void end() noexcept override;
+
+  /// `begin` in two steps, between which the caller may fill the image with earlier passes.
+  std::span<std::uint8_t> prepare(std::size_t ranges, Replay replay);
+  void configure(int first_pass);
+  /// `read` in two steps. Throws unless CUPTI saw as many kernels as were run.
+  std::span<const std::uint8_t> decode(std::size_t kernels);
+  std::vector<Counters> evaluate(std::span<const std::size_t> ranges);
+
+ private:
+  template <class Call>
+  auto reporting(Call call);
+  void take_turn();
+
+  CUctx_st* context_;
+  DeviceSetup& setup_;
+  replay::Gpu& gpu_;
+  Modules& modules_;
+  Output& output_;
+  double patience_s_;
+
+  /// Kept between measurements: touching fresh pages costs as much as a pass.
+  std::unique_ptr<std::uint8_t[]> buffer_;
+  std::size_t buffer_bytes_ = 0;
+  std::span<std::uint8_t> image_;
+  std::size_t ranges_ = 0;
+  Replay last_{};
+  std::optional<GpuLock> turn_;
+  std::optional<cupti::RangeProfiler> profiler_;
+  std::optional<cupti::PcSampler> sampler_;
+};
+
+}  // namespace kanalyze::inject

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+
+#include "cupti/chip.hpp"
+#include "cupti/gpu_monitor.hpp"
+#include "inject/output.hpp"
+
+namespace kanalyze::inject {
+
+/// What all contexts on one GPU share: how the set is collected there, and whether the conditions
+/// allow its numbers to be trusted.
+class DeviceSetup {
+ public:
+  /// Writes the GPU's record. Throws Error when it cannot be profiled.
+  DeviceSetup(int ordinal, const CounterSet& set, Output& output);
+
+  [[nodiscard]] const Device& device() const { return device_; }
+  [[nodiscard]] const cupti::Chip& chip() const { return chip_; }
+  [[nodiscard]] const cupti::Schedule& schedule() const { return schedule_; }
+
+  /// Call after each pass, and then once for the measurement. They warn of what they see.
+  void check_clock();
+  void finish_checks();
+
+ private:
+  Output& output_;
+  Device device_;
+  std::shared_future<cupti::GpuMonitor> monitor_;
+  cupti::Chip chip_;
+  cupti::Schedule schedule_;
+  std::vector<unsigned> clocks_mhz_;
+  std::chrono::steady_clock::time_point next_process_check_;
+};
+
+}  // namespace kanalyze::inject

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+
+#include "inject/output.hpp"
+
+namespace kanalyze::inject {
+
+/// Ends the process when a kernel under measurement does not finish. A running kernel cannot be
+/// cancelled, and the program's memory cannot be restored under it.
+class Watchdog {
+ public:
+  Watchdog(Output& output, double limit_s) : output_(output), limit_s_(limit_s) {}
+
+  void arm(std::int64_t kernel);
+  void disarm() { deadline_ = never; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr Clock::time_point never = Clock::time_point::max();
+  [[noreturn]] void watch();
+
+  Output& output_;
+  double limit_s_;
+  std::once_flag started_;
+  std::atomic<Clock::time_point> deadline_ = never;
+  std::atomic<std::int64_t> kernel_ = 0;
+};
+
+}  // namespace kanalyze::inject

@@ -1,0 +1,230 @@
+// The library's entry point, and all that concerns threads, re-entry, fork and exit.
+#include <cupti.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "capture/codec.hpp"
+#include "common/quiet_thread.hpp"
+#include "inject/log.hpp"
+#include "inject/profiler.hpp"
+#include "inject/shim/hooks.hpp"
+
+namespace kanalyze::inject {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Never destroyed: the program may launch kernels until its very end.
+struct Session {
+  explicit Session(Plan plan) : profiler(std::move(plan)) {}
+
+  Profiler profiler;
+  /// Held while the profiler runs, replays included, and through each call that it follows.
+  std::mutex gate;
+  std::vector<CallType> call_types;
+  const pid_t pid = getpid();
+  std::size_t exit_handlers = 0;
+
+  /// Contexts are destroyed in the middle of calls, where the gate cannot be taken.
+  std::mutex destroyed_mutex;
+  std::vector<CUcontext> destroyed;
+  std::atomic<bool> any_destroyed = false;
+};
+
+Session* session = nullptr;
+
+/// Trivial, so that it outlives the destructors of the thread that calls exit.
+struct ThreadState {
+  int depth = 0;  ///< Above 0 inside a call of the program's or code of ours.
+  bool followed = false, counted = false, due = false;
+};
+thread_local ThreadState thread_state;
+
+/// Runs our own code: its driver calls are not the program's, and no exception gets out.
+template <class Work>
+void guarded(Work work) noexcept {
+  const int saved_errno = errno;
+  ++thread_state.depth;
+  try {
+    work();
+  } catch (const replay::Corruption& error) {
+    session->profiler.output().stop(
+        {"replay_corrupted",
+         std::string("The program was stopped because its GPU memory could not be restored after a "
+                     "replay: ") +
+             error.what() +
+             ". Use --replay-mode application or --set quick, which replay nothing."},
+        exit_status::not_measured);
+  } catch (const std::exception& error) {
+    log_debug("error:", error.what());
+    session->profiler.output().warn("internal_error",
+                                    std::string("Some launches may be missing: ") + error.what());
+  }
+  --thread_state.depth;
+  errno = saved_errno;
+}
+
+void forget_destroyed_contexts() {
+  if (!session->any_destroyed) return;
+  const std::scoped_lock lock(session->destroyed_mutex);
+  for (CUcontext context : std::exchange(session->destroyed, {})) session->profiler.forget(context);
+  session->any_destroyed = false;
+}
+
+/// For exit, _exit and exec. A signal handler may get here in the middle of a CUDA call.
+template <class Work>
+void when_leaving(Work work) {
+  if (session == nullptr || session->pid != getpid() || thread_state.depth > 0) return;
+  const std::scoped_lock lock(session->gate);
+  guarded([&] {
+    forget_destroyed_contexts();
+    work(session->profiler);
+  });
+}
+
+[[noreturn]] void tidy_forever() {
+  for (;;) {
+    std::this_thread::sleep_for(50ms);
+    const std::scoped_lock lock(session->gate);
+    guarded([] {
+      forget_destroyed_contexts();
+      session->profiler.tidy();
+    });
+  }
+}
+
+/// Exit handlers run last to first, and ours must precede those of CUDA and CUPTI, which set more
+/// of themselves up during the first replays. So it is registered anew after those.
+void prepare_for_exit() {
+  constexpr std::size_t most_handlers = 4;
+  if (session->exit_handlers >= std::min(session->profiler.openings(), most_handlers)) return;
+  if (session->exit_handlers++ == 0) quiet_thread(tidy_forever).detach();
+  std::atexit([] { when_leaving([](Profiler& profiler) { profiler.exiting(); }); });
+}
+
+void enter(const CallType& type, const Call& call) {
+  session->gate.lock();
+  bool followed = false;
+  guarded([&] {
+    forget_destroyed_contexts();
+    followed = session->profiler.before(type, call);
+  });
+  thread_state.followed = followed;
+  thread_state.counted = !followed && type.effect != Effect::none;
+  if (thread_state.counted) ++session->profiler.program().calls_in_flight;
+  thread_state.due = session->profiler.wants_after();
+  if (!followed) session->gate.unlock();
+}
+
+void leave(const CallType& type, const Call& call) {
+  if (thread_state.counted) --session->profiler.program().calls_in_flight;
+  if (!thread_state.followed) {
+    if (type.after == nullptr && !thread_state.due) return;
+    session->gate.lock();
+  }
+  guarded([&] {
+    forget_destroyed_contexts();
+    session->profiler.after(type, call, thread_state.followed);
+    prepare_for_exit();
+  });
+  session->gate.unlock();
+}
+
+void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    session->profiler.program().modules.loaded({module.pCubin, module.cubinSize});
+  } else {
+    const std::scoped_lock lock(session->destroyed_mutex);
+    session->destroyed.push_back(data.context);
+    session->any_destroyed = true;
+  }
+}
+
+void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* details) {
+  if (session == nullptr) return;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    guarded([&] { on_resource(id, *static_cast<const CUpti_ResourceData*>(details)); });
+    return;
+  }
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= session->call_types.size()) return;
+  const CallType& type = session->call_types[id];
+  if (type.ignored()) return;  // Another tool in the process has turned it on.
+  const auto& data = *static_cast<const CUpti_CallbackData*>(details);
+  Call call{data.functionParams, data.context, type.per_thread};
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    if (thread_state.depth == 0) enter(type, call);
+    ++thread_state.depth;
+  } else if (thread_state.depth > 0 && --thread_state.depth == 0) {
+    call.succeeded = *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
+    leave(type, call);
+  }
+}
+
+void subscribe() {
+  // A newer CUPTI knows more calls than our headers, and each of them has to close the window.
+  constexpr CUpti_CallbackId most_calls = 2048;
+  session->call_types.assign(most_calls, {.effect = Effect::none});
+  for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
+    const char* name = nullptr;
+    if (CUPTI_TRY(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
+        name != nullptr) {
+      session->call_types[id] = call_type(name);
+    }
+  }
+  CUpti_SubscriberHandle subscriber = nullptr;
+  CUPTI_CALL(cuptiSubscribe, &subscriber, on_callback, nullptr);
+  for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
+    if (!session->call_types[id].ignored())
+      CUPTI_TRY(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+  for (const auto id :
+       {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+    CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
+}
+
+void on_other_profiler() {
+  if (session == nullptr) return;
+  guarded([] {
+    session->profiler.output().warn(
+        "other_profiler",
+        "The program started a profiler of its own, such as torch.profiler. CUPTI serves one tool "
+        "a process, so that profiler's GPU data is missing or distorted. Run it without kanalyze.");
+  });
+}
+
+void start(const char* plan_path) {
+  session = new Session(capture::read_plan(plan_path));
+  // CUDA does not work in a forked child, and the parent's window is not the child's to close.
+  pthread_atfork(nullptr, nullptr, [] { session = nullptr; });
+  try {
+    subscribe();
+  } catch (const cupti::ApiError& error) {
+    session->profiler.output().fail(error.code(), error.what());
+    return;
+  }
+  if (auto* hooks = shim::hooks()) {
+    hooks->leaving = [] { when_leaving([](Profiler& profiler) { profiler.close(); }); };
+    hooks->other_profiler = on_other_profiler;
+  }
+}
+
+}  // namespace
+}  // namespace kanalyze::inject
+
+// NOLINTNEXTLINE(readability-identifier-naming): the driver looks for this name.
+extern "C" int InitializeInjection() noexcept {
+  const char* plan_path = std::getenv(kanalyze::plan_variable);
+  try {
+    if (plan_path != nullptr && kanalyze::inject::session == nullptr)
+      kanalyze::inject::start(plan_path);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "kanalyze: this process is not profiled: %s\n", error.what());
+  }
+  return 1;
+}

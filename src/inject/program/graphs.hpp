@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "inject/program/kernels.hpp"
+
+namespace kanalyze::inject {
+
+/// A launch of a graph, as plain steps in an order that respects its edges.
+struct GraphSteps {
+  replay::Submission submission;
+  std::optional<std::string> obstacle;  ///< Why it cannot be replayed.
+};
+
+/// The driver cannot be asked what an executable graph holds, so this mirrors each one through
+/// its instantiation and updates.
+class Graphs {
+ public:
+  explicit Graphs(Kernels& kernels) : kernels_(kernels) {}
+
+  void instantiated(CUgraphExec exec, CUgraph graph, CUcontext context);
+  void updated(CUgraphExec exec, CUgraph graph);
+  void destroyed(CUgraphExec exec) { execs_.erase(exec); }
+
+  void set(CUgraphExec exec, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params);
+  void set(CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D& params);
+  void set(CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS& params);
+  void set(CUgraphExec exec, CUgraphNode node, CUgraph child);
+  void set(CUgraphExec exec, CUgraphNode node, const CUgraphNodeParams& params);
+  void enable(CUgraphExec exec, CUgraphNode node, bool enabled);
+  /// For a change that cannot be mirrored.
+  void spoil(CUgraphExec exec);
+
+  [[nodiscard]] GraphSteps steps(CUgraphExec exec, CUcontext context) const;
+
+ private:
+  struct Node {
+    CUgraphNode handle = nullptr;
+    bool enabled = true;
+    bool host_work = false;
+    std::optional<replay::Operation> operation;
+    std::optional<std::string> obstacle;
+    std::vector<Node> children;
+  };
+  struct Exec {
+    CUcontext context = nullptr;
+    std::vector<Node> nodes;
+    bool spoilt = false;
+  };
+
+  std::vector<Node> read_graph(CUgraph graph, CUcontext context);
+  void read_node(Node& node, CUcontext context);
+  void read_kernel(Node& node, const CUDA_KERNEL_NODE_PARAMS& params,
+                   std::span<CUlaunchAttribute> attributes, CUcontext context);
+  static void read_copy(Node& node, const CUDA_MEMCPY3D& params);
+  static void keep_identity(const std::vector<Node>& old_nodes, std::vector<Node>& nodes);
+  static Node* find(std::vector<Node>& nodes, CUgraphNode handle);
+  static void flatten(const std::vector<Node>& nodes, GraphSteps& result);
+  template <class Change>
+  void change(CUgraphExec exec, CUgraphNode handle, Change apply);
+
+  Kernels& kernels_;
+  std::map<CUgraphExec, Exec> execs_;
+};
+
+}  // namespace kanalyze::inject

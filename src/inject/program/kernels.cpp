@@ -1,0 +1,116 @@
+#include "inject/program/kernels.hpp"
+
+#include <algorithm>
+
+#include "cupti/api.hpp"
+
+namespace kanalyze::inject {
+namespace {
+
+std::optional<std::int64_t> attribute(CUfunction function, CUfunction_attribute which) {
+  int value = 0;
+  if (CU_TRY(cuFuncGetAttribute, &value, which, function) != CUDA_SUCCESS) return std::nullopt;
+  return value;
+}
+
+std::size_t resident_threads(CUdevice device) {
+  int sms = 0;
+  int threads = 0;
+  CU_TRY(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  CU_TRY(cuDeviceGetAttribute, &threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+         device);
+  return static_cast<std::size_t>(sms) * static_cast<std::size_t>(threads);
+}
+
+bool is_collective(std::string_view name, const Modules::Traits& traits) {
+  const auto mentions = [](std::string_view text, std::string_view word) {
+    return text.find(word) != std::string_view::npos;
+  };
+  // Users' own kernels that call NVSHMEM have any name, but their module holds its state.
+  return mentions(name, "nccl") || mentions(name, "nvshmem") ||
+         std::ranges::any_of(traits.variables, [&](const auto& variable) {
+           return mentions(variable, "nvshmemi_device_state");
+         });
+}
+
+}  // namespace
+
+const std::shared_ptr<const KernelInfo>& Kernels::find(CUcontext context, CUfunction handle) {
+  auto& info = known_[{context, handle}];
+  if (!info) info = describe(context, handle);
+  return info;
+}
+
+std::shared_ptr<const KernelInfo> Kernels::describe(CUcontext context, CUfunction handle) {
+  CUfunction function = handle;
+  CUmodule module = nullptr;
+  if (handle == nullptr) return nullptr;
+  if (CU_TRY(cuFuncGetModule, &module, function) != CUDA_SUCCESS &&
+      (CU_TRY(cuKernelGetFunction, &function, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS ||
+       CU_TRY(cuFuncGetModule, &module, function) != CUDA_SUCCESS)) {
+    return nullptr;
+  }
+  const char* name = nullptr;
+  if (CU_TRY(cuFuncGetName, &name, function) != CUDA_SUCCESS || name == nullptr) return nullptr;
+
+  auto info = std::make_shared<KernelInfo>();
+  info->tally = &selector_.tally(name);
+  info->key = info->tally->key;
+  info->function = function;
+  CU_CALL(cuCtxGetDevice, &info->device);
+  info->registers_per_thread = attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  info->static_shared_bytes = attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  info->local_bytes_per_thread = attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  // A context starts with a stack of 1 KiB a thread.
+  if (info->local_bytes_per_thread > 1024) {
+    info->scratch_bytes =
+        static_cast<std::size_t>(*info->local_bytes_per_thread) * resident_threads(info->device);
+  }
+  replay::Kernel::Parameter parameter;
+  while (CU_TRY(cuFuncGetParamInfo, function, info->parameters.size(), &parameter.offset,
+                &parameter.bytes) == CUDA_SUCCESS) {
+    info->parameters.push_back(parameter);
+  }
+
+  const Modules::Traits traits = modules_.traits(name);
+  info->collective = is_collective(name, traits);
+  info->prints = traits.prints;
+  info->uses_runtime = traits.uses_runtime;
+  for (const std::string& variable : traits.variables) {
+    CUdeviceptr address = 0;
+    std::size_t bytes = 0;
+    if (CU_TRY(cuModuleGetGlobal, &address, &bytes, module, variable.c_str()) != CUDA_SUCCESS)
+      continue;
+    allocations_.add_variable({address, bytes}, context);
+    info->variables.push_back(address);
+  }
+  return info;
+}
+
+void describe_launch(const replay::Launch& launch, capture::Selected& record) {
+  const KernelInfo& kernel = info_of(launch);
+  auto* const function = static_cast<CUfunction>(kernel.function);
+  record.grid = launch.grid;
+  record.block = launch.block;
+  record.cluster = launch.cluster;
+  if (const auto width = attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH); width > 0) {
+    record.cluster = {*width,
+                      attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT).value_or(1),
+                      attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH).value_or(1)};
+  }
+  record.registers_per_thread = kernel.registers_per_thread;
+  record.local_bytes_per_thread = kernel.local_bytes_per_thread;
+  if (kernel.static_shared_bytes) {
+    record.shared_bytes =
+        *kernel.static_shared_bytes + static_cast<std::int64_t>(launch.dynamic_shared_bytes);
+  }
+  const auto threads = static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2]);
+  int blocks = 0;
+  if (CU_TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, threads,
+             launch.dynamic_shared_bytes) == CUDA_SUCCESS &&
+      blocks > 0) {
+    record.blocks_per_sm = blocks;
+  }
+}
+
+}  // namespace kanalyze::inject

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <map>
+#include <memory>
+
+#include "inject/program/allocations.hpp"
+#include "inject/program/modules.hpp"
+#include "inject/select/selector.hpp"
+
+namespace kanalyze::inject {
+
+struct KernelInfo : replay::Kernel {
+  Selector::Tally* tally = nullptr;
+  int device = 0;
+  std::optional<std::int64_t> registers_per_thread, static_shared_bytes, local_bytes_per_thread;
+  bool collective = false;  ///< It waits for other GPUs.
+  bool prints = false;
+  bool uses_runtime = false;
+};
+
+inline const KernelInfo& info_of(const replay::Launch& launch) {
+  return static_cast<const KernelInfo&>(*launch.kernel);
+}
+
+/// What the driver knows about each kernel that the program launches.
+class Kernels {
+ public:
+  Kernels(Selector& selector, Modules& modules, Allocations& allocations)
+      : selector_(selector), modules_(modules), allocations_(allocations) {}
+
+  /// `handle` is a CUfunction or a CUkernel, as launches allow. Null when it is neither.
+  /// `context` must be current.
+  const std::shared_ptr<const KernelInfo>& find(CUcontext context, CUfunction handle);
+  /// Handles are reused after a module or context has gone.
+  void forget() { known_.clear(); }
+
+ private:
+  std::shared_ptr<const KernelInfo> describe(CUcontext context, CUfunction handle);
+
+  Selector& selector_;
+  Modules& modules_;
+  Allocations& allocations_;
+  std::map<std::pair<CUcontext, CUfunction>, std::shared_ptr<const KernelInfo>> known_;
+};
+
+/// Completes a selected launch's record with its shape and resources.
+void describe_launch(const replay::Launch& launch, capture::Selected& record);
+
+}  // namespace kanalyze::inject

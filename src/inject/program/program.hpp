@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+
+#include "inject/program/captures.hpp"
+#include "inject/program/graphs.hpp"
+#include "inject/program/timing_events.hpp"
+#include "replay/recent_launches.hpp"
+
+namespace kanalyze::inject {
+
+/// All that is known of the profiled program's CUDA state.
+struct Program {
+  Program(const Plan& plan, Selector::Environment environment)
+      : selector(plan, std::move(environment)), modules(plan.options.source) {}
+
+  Selector selector;
+  Modules modules;
+  Allocations allocations;
+  Kernels kernels{selector, modules, allocations};
+  Graphs graphs{kernels};
+  TimingEvents timing;
+  replay::RecentLaunches recent;
+
+  Captures captures;
+  int surfaces = 0;
+  bool uses_device_heap = false;
+  /// Calls that other threads have begun and that a snapshot has to wait for.
+  std::atomic<int> calls_in_flight = 0;
+  /// How often measuring has held up the GPU, and whether a timed interval included such a time.
+  std::size_t interruptions = 0;
+  bool timing_disturbed = false;
+};
+
+}  // namespace kanalyze::inject
