@@ -1,22 +1,18 @@
-// Reads a report as a stream of parser events, and words whatever is wrong with it.
-#include <fmt/format.h>
+// Reads a report straight into its structs, and words whatever is wrong with it.
+#include "report/json/reader.hpp"
 
-#include <limits>
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
 
 #include "common/text.hpp"
 #include "common/units.hpp"
 #include "kanalyze/error.hpp"
 #include "kanalyze/report.hpp"
-#include "report/json/input.hpp"
 #include "report/json/limits.hpp"
 #include "report/json/slot.hpp"
 
 namespace kanalyze {
 namespace report {
 namespace {
-
-using Keep = std::function<bool(Launch&)>;
 
 [[noreturn]] void fail_foreign(std::string_view evidence) {
   throw Error(fmt::format("it is not a kanalyze report ({}). Give a file written by kanalyze -o.",
@@ -27,10 +23,9 @@ using Keep = std::function<bool(Launch&)>;
   throw Error(fmt::format("{}. The report is damaged: restore it or record it again.", problem));
 }
 
-/// Implements nlohmann's SAX interface.
 class Reader {
  public:
-  Reader(Input& input, const Keep& keep) : input_(input), keep_(keep) {
+  Reader(const std::filesystem::path& path, const LaunchHook& keep) : scanner_(path), keep_(keep) {
     // A file must state these itself.
     report_.schema_version = 0;
     report_.tool.name.clear();
@@ -38,52 +33,30 @@ class Reader {
   }
 
   Report read() && {
-    nlohmann::json::sax_parse(Input::Iterator(&input_), Input::Iterator(), this);
+    if (scanner_.at_end()) throw Error("it is empty. Did the run that writes it finish?");
+    if (!scanner_.take('{')) fail_foreign("it is not a JSON object");
+    try {
+      read_container(slot_for(report_), false);
+      if (!scanner_.at_end()) throw SyntaxError();
+    } catch (const SyntaxError&) {
+      fail_syntax();
+    }
     check_whole();
     return std::move(report_);
   }
 
-  bool null() { return scalar(nullptr); }
-  bool boolean(bool value) { return scalar(value); }
-  bool number_integer(std::int64_t value) { return scalar(value); }
-  bool number_unsigned(std::uint64_t value) {
-    return std::in_range<std::int64_t>(value) ? scalar(static_cast<std::int64_t>(value))
-                                              : scalar(static_cast<double>(value));
-  }
-  bool number_float(double value, const std::string& /*text*/) { return scalar(value); }
-  bool string(const std::string& value) { return scalar(std::string_view(value)); }
-  static bool binary(const nlohmann::json::binary_t& /*value*/) { return false; }
-  bool start_object(std::size_t /*size*/) { return open(ObjectStart{}); }
-  bool start_array(std::size_t /*size*/) { return open(ArrayStart{}); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
-  bool key(std::string& name) {
-    input_.token_read();
-    stack_.back().key.swap(name);
-    return true;
-  }
-
-  bool parse_error(std::size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) {
-    if (input_.bytes_read() == 0) throw Error("it is empty. Did the run that writes it finish?");
-    if (!started_) fail_foreign("it is not JSON");
-    const std::string place = path().empty() ? "" : ", in " + path();
-    if (input_.ended() && !stack_.empty()) {
-      throw Error(fmt::format("it is truncated: it ends after {}{}. Copy or record it again.",
-                              counted(input_.bytes_read(), "byte"), place));
-    }
-    const auto problem = fmt::format("invalid JSON at byte {}{}", format_count(position), place);
-    if (report_.schema_version == 0) fail_foreign(problem);
-    fail_damaged(problem);
-  }
-
  private:
+  /// An open object or array, and the member being read.
   struct Frame {
-    Slot slot;
     bool is_array = false;
     std::size_t count = 0;
     std::string key;
   };
+
+  template <class T>
+  static bool holds(Slot slot) {
+    return slot.type == &detail::slot_type<T>;
+  }
 
   [[nodiscard]] std::string path() const {
     std::string text;
@@ -92,6 +65,18 @@ class Reader {
       text += frame.is_array ? fmt::format("[{}]", frame.count - 1) : "." + elide(frame.key, 80);
     }
     return printable(elide(text.empty() ? text : text.substr(1), 200));
+  }
+
+  [[noreturn]] void fail_syntax() const {
+    const std::string place = path().empty() ? "" : ", in " + path();
+    if (scanner_.ran_out() && !stack_.empty()) {
+      throw Error(fmt::format("it is truncated: the JSON ends after {}{}. Copy or record it again.",
+                              counted(scanner_.bytes_read(), "byte"), place));
+    }
+    const auto problem =
+        fmt::format("invalid JSON at byte {}{}", format_count(scanner_.position() + 1), place);
+    if (report_.schema_version == 0) fail_foreign(problem);
+    fail_damaged(problem);
   }
 
   /// Reading goes on, since the rest may show that the file is foreign or of a newer version.
@@ -105,74 +90,84 @@ class Reader {
                             path(), format_count(limit), what));
   }
 
-  Slot fill(Slot slot, const Token& token) {
-    if (!slot) return slot;
-    const Slot filled = slot.type->accept(slot.target, token);
-    if (!filled) note_mismatch(slot.type->expected);
-    return filled;
+  void read_value(Slot slot) {
+    const Token token = scanner_.value();
+    const Slot filled = slot ? slot.type->accept(slot.target, token) : Slot{};
+    if (slot && !filled) note_mismatch(slot.type->expected);
+    const bool is_array = std::holds_alternative<ArrayStart>(token);
+    if (is_array || std::holds_alternative<ObjectStart>(token)) read_container(filled, is_array);
   }
 
-  Slot accept(const Token& token) {
-    input_.token_read();
-    if (stack_.empty()) {
-      if (!std::holds_alternative<ObjectStart>(token)) fail_foreign("it is not a JSON object");
-      started_ = true;
-      return slot_for(report_);
-    }
-    Frame& frame = stack_.back();
-    const std::size_t index = frame.count++;
-    if (!frame.slot) return {};
-    if (frame.slot.type == &detail::slot_type<Counters>) {
-      check_count(limits::counters, "counters a launch");
-      Number value;
-      fill(slot_for(value), token);
-      static_cast<Counters*>(frame.slot.target)->set(frame.key, value);
-      return {};
-    }
-    check_count(limits::array_items, "items");
-    return fill(frame.slot.type->child(frame.slot.target, frame.key, index), token);
-  }
-
-  bool scalar(const Token& token) {
-    accept(token);
-    if (report_.schema_version > report_schema_version && report_.tool.name == Tool().name) {
-      throw Error(fmt::format(
-          "it has format version {}, which is newer than version {} that this release reads. "
-          "Upgrade kanalyze.",
-          report_.schema_version, report_schema_version));
-    }
-    return true;
-  }
-
-  bool open(const Token& token) {
+  void read_container(Slot slot, bool is_array) {
     if (stack_.size() == limits::depth) {
       fail_foreign(fmt::format("it is nested too deeply: the limit is {} levels", limits::depth));
     }
-    const Slot slot = accept(token);
-    stack_.push_back({slot, std::holds_alternative<ArrayStart>(token)});
-    return true;
+    Frame& frame = stack_.emplace_back(Frame{is_array});
+    for (bool more = !scanner_.take(is_array ? ']' : '}'); more;) {
+      read_member(slot, frame);
+      more = scanner_.take(',');
+      if (!more) scanner_.expect(is_array ? ']' : '}');
+    }
+    const std::size_t count = frame.count;
+    stack_.pop_back();
+    if (slot) finish(slot, count);
   }
 
-  bool close() {
-    input_.token_read();
-    const Slot slot = stack_.back().slot;
-    const std::size_t count = stack_.back().count;
-    stack_.pop_back();
-    if (!slot) return true;
+  void read_member(Slot container, Frame& frame) {
+    if (!frame.is_array) {
+      const Token key = scanner_.value();
+      if (!std::holds_alternative<std::string_view>(key)) throw SyntaxError();
+      frame.key = std::get<std::string_view>(key);
+      scanner_.expect(':');
+    }
+    const std::size_t index = frame.count++;
+    if (holds<Counters>(container)) {
+      check_count(limits::counters, "counters a launch");
+      Number value;
+      read_value(slot_for(value));
+      static_cast<Counters*>(container.target)->set(frame.key, value);
+      return;
+    }
+    if (stack_.size() == 1) {
+      static constexpr auto names = field_names<Report>();
+      in_order_ = in_order_ && index < names.size() && names[index] == frame.key;
+    }
+    check_count(limits::array_items, "items");
+    read_value(container ? container.type->child(container.target, frame.key, index) : Slot{});
+    if (stack_.size() == 1) check_version();
+  }
+
+  void finish(Slot slot, std::size_t count) {
     if (slot.type->length != 0 && slot.type->length != count) note_mismatch(slot.type->expected);
-    if (slot.type == &detail::slot_type<std::vector<Launch>>) has_launches_ = true;
-    if (slot.type == &detail::slot_type<Launch>) finish_launch(report_.launches.back());
-    return true;
+    if (holds<std::vector<Launch>>(slot)) has_launches_ = true;
+    if (holds<Launch>(slot)) finish_launch(report_.launches.back());
   }
 
   void finish_launch(Launch& launch) {
     // The devices may come later in the file, and the launch may not be kept until then.
-    if (static_cast<std::size_t>(launch.device) >= devices_needed_) {
-      devices_needed_ = launch.device < 0 ? std::numeric_limits<std::size_t>::max()
-                                          : static_cast<std::size_t>(launch.device) + 1;
-      highest_device_ = fmt::format("{}.device is {}", path(), launch.device);
+    if (!highest_device_ ||
+        static_cast<unsigned>(launch.device) > static_cast<unsigned>(highest_device_->index)) {
+      highest_device_ = {launch.device, path()};
     }
-    if (!mismatch_.empty() || !keep_(launch)) report_.launches.pop_back();
+    if (mismatch_.empty() && keep_(launch, in_order_ ? &report_ : nullptr)) {
+      launch.counters = Counters(launch.counters);  // A copy has no spare capacity.
+    } else {
+      report_.launches.pop_back();
+    }
+  }
+
+  void check_version() const {
+    if (report_.schema_version <= report_schema_version || report_.tool.name != Tool().name) return;
+    throw Error(fmt::format(
+        "it has schema version {}, which is newer than the version {} that this release reads. "
+        "Upgrade kanalyze.",
+        report_.schema_version, report_schema_version));
+  }
+
+  void check_device(int device, const std::string& place) const {
+    if (static_cast<std::size_t>(device) < report_.devices.size()) return;
+    fail_damaged(fmt::format("{}.device is {}, but the report lists {}", place, device,
+                             counted(report_.devices.size(), "device")));
   }
 
   void check_whole() const {
@@ -180,34 +175,42 @@ class Reader {
     if (!mismatch_.empty()) fail_damaged(mismatch_);
     if (report_.schema_version < 1) fail_damaged("schema_version is missing or below 1");
     if (!has_launches_) fail_damaged("launches is missing");
-    if (devices_needed_ > report_.devices.size()) {
-      fail_damaged(fmt::format("{}, but the report lists {}", highest_device_,
-                               counted(report_.devices.size(), "device")));
-    }
+    if (highest_device_) check_device(highest_device_->index, highest_device_->path);
+    if (!report_.survey) return;
+    for (const SurveyGpu& gpu : report_.survey->gpus) check_device(gpu.device, "survey.gpus[]");
   }
 
-  Input& input_;
-  const Keep& keep_;
+  struct DeviceUse {
+    int index = 0;
+    std::string path;
+  };
+
+  Scanner scanner_;
+  const LaunchHook& keep_;
   Report report_;
   std::vector<Frame> stack_;
-  bool started_ = false, has_launches_ = false;
-  std::string mismatch_, highest_device_;
-  std::size_t devices_needed_ = 0;
+  bool in_order_ = true, has_launches_ = false;
+  std::string mismatch_;
+  std::optional<DeviceUse> highest_device_;
 };
 
 }  // namespace
-}  // namespace report
 
-Report read_report(const std::filesystem::path& path, const std::function<bool(Launch&)>& keep) {
+Report read_streaming(const std::filesystem::path& path, const LaunchHook& keep) {
   const std::string prefix = fmt::format("cannot read '{}': ", printable(path.string()));
   try {
-    report::Input input(path);
-    return report::Reader(input, keep).read();
+    return Reader(path, keep).read();
   } catch (const Error& error) {
     throw Error(prefix + error.what(), error.status());
   } catch (const std::bad_alloc&) {
     throw Error(prefix + "it does not fit in memory. Read it on a larger machine.");
   }
+}
+
+}  // namespace report
+
+Report read_report(const std::filesystem::path& path, const std::function<bool(Launch&)>& keep) {
+  return report::read_streaming(path, [&](Launch& launch, const Report*) { return keep(launch); });
 }
 
 Report read_report(const std::filesystem::path& path) {

@@ -12,14 +12,9 @@
 
 #include "kanalyze/counters.hpp"
 #include "kanalyze/fields.hpp"
+#include "report/json/scanner.hpp"
 
 namespace kanalyze::report {
-
-struct ObjectStart {};
-struct ArrayStart {};
-/// The start of a JSON value.
-using Token = std::variant<std::nullptr_t, bool, std::int64_t, double, std::string_view,
-                           ObjectStart, ArrayStart>;
 
 struct SlotType;
 
