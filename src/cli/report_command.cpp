@@ -1,23 +1,19 @@
-#include <unistd.h>
-
-#include <filesystem>
+#include <algorithm>
 #include <iostream>
 #include <set>
 
 #include "analysis/analyze.hpp"
 #include "cli/arguments.hpp"
 #include "cli/command.hpp"
-#include "common/atomic_file.hpp"
+#include "cli/destination.hpp"
 #include "common/kernel_filter.hpp"
 #include "common/names.hpp"
 #include "common/text.hpp"
 #include "kanalyze/error.hpp"
 #include "kanalyze/report.hpp"
-#include "report/csv_view.hpp"
-#include "report/format.hpp"
-#include "report/html/html_view.hpp"
-#include "report/markdown_view.hpp"
-#include "report/text_view.hpp"
+#include "report/json/reader.hpp"
+#include "report/json/schema.hpp"
+#include "report/view.hpp"
 
 namespace kanalyze::cli {
 namespace {
@@ -37,23 +33,16 @@ Syntax syntax() {
            {"all", "", "text and markdown: show every launch, and every row of the tables"},
            {"counters", "", "text, markdown and html: show the raw counters"},
            {"rows", "LIST", "csv: launches (default), kernels, unmeasured or survey"},
-           {"reanalyze", "", "derive verdicts and findings afresh from the raw counters"}}};
+           {"reanalyze", "", "derive verdicts and findings afresh from the raw counters"},
+           {"schema", "", "print the JSON Schema of reports, and read no FILE"}}};
 }
 
-report::Rows csv_rows(const std::optional<std::string>& choice, const Report& report) {
-  if (choice == "kernels") return report::Rows::kernels;
-  if (choice == "unmeasured") return report::Rows::unmeasured;
-  const bool only_survey = report.survey && report.launches.empty();
-  return (choice ? choice == "survey" : only_survey) ? report::Rows::survey
-                                                     : report::Rows::launches;
-}
-
-void check_output(const std::filesystem::path& path, bool force) {
-  std::error_code ignored;
-  if (path.empty()) throw Error("--output needs a path.");
-  if (!force && std::filesystem::is_regular_file(path, ignored)) {
-    throw Error("'" + printable(path.string()) + "' exists. Add -f to overwrite it.");
-  }
+std::optional<report::Rows> csv_rows(const Arguments& arguments, Format format) {
+  const std::vector<std::string> names = {"launches", "kernels", "unmeasured", "survey"};
+  const auto name = arguments.choice("rows", names);
+  if (!name) return {};
+  if (format != Format::csv) throw Error("--rows applies only to --format csv.");
+  return static_cast<report::Rows>(std::ranges::find(names, *name) - names.begin());
 }
 
 [[noreturn]] void fail_no_match(const std::string& pattern, const std::set<std::string>& kernels) {
@@ -66,58 +55,51 @@ void check_output(const std::filesystem::path& path, bool force) {
   throw Error(message);
 }
 
-Report read_selection(const std::string& path, const std::vector<std::string>& patterns) {
+/// Reads what -k selects.
+Report read_selection(const std::string& path, const std::vector<std::string>& patterns,
+                      const report::LaunchHook& keep) {
   const KernelFilter filter(patterns);
   std::set<std::string> passed_over;
+  bool matched = patterns.empty();
   const auto rejected = [&](const auto& record) {
-    if (filter.matches(record.kernel, record.mangled)) return false;
-    passed_over.insert(record.kernel);
-    return true;
+    const bool matches = filter.matches(record.kernel, record.mangled);
+    if (!matches) passed_over.insert(record.kernel);
+    matched = matched || matches;
+    return !matches;
   };
-  Report report = read_report(path, [&](const Launch& launch) { return !rejected(launch); });
+  Report report = report::read_streaming(
+      path == "-" ? "/dev/stdin" : path,
+      [&](Launch& launch, const Report* head) { return !rejected(launch) && keep(launch, head); });
   std::erase_if(report.kernels, rejected);
   std::erase_if(report.unmeasured, rejected);
   if (report.survey) std::erase_if(report.survey->kernels, rejected);
-  const bool surveyed = report.survey && !report.survey->kernels.empty();
-  if (!patterns.empty() && report.launches.empty() && report.unmeasured.empty() && !surveyed) {
-    fail_no_match(patterns.front(), passed_over);
-  }
+  if (!matched) fail_no_match(patterns.front(), passed_over);
   return report;
 }
 
 int run(const std::vector<std::string>& words) {
   const Arguments arguments(syntax(), words);
+  if (arguments.has("schema")) {
+    std::cout << report::schema();
+    return exit_status::ok;
+  }
   const std::string input = arguments.operands(1, 1).front();
-  const auto output = arguments.text("output");
+  const Destination destination(arguments, {input});
   const Format format =
-      report::choose_format(arguments.choice("format", report::format_names()), output);
-  const auto rows = arguments.choice("rows", {"launches", "kernels", "unmeasured", "survey"});
-  if (rows && format != Format::csv) throw Error("--rows applies only to --format csv.");
-  if (output) check_output(*output, arguments.has("force"));
-
-  Report report =
-      read_selection(input == "-" ? "/dev/stdin" : input, arguments.texts("kernel-name"));
-  if (arguments.has("reanalyze")) analysis::analyze(report);
-
-  report::TextStyle style = output ? report::TextStyle() : report::style_for(STDOUT_FILENO);
-  style.every_launch = arguments.has("all");
+      report::choose_format(arguments.choice("format", report::format_names()), destination.path());
+  const auto rows = csv_rows(arguments, format);
+  report::TextStyle style = destination.style();
   style.every_counter = arguments.has("counters");
-  const auto write = [&](std::ostream& out) {
-    switch (format) {
-      case Format::text:
-        report::write_introduction(out, report, style);
-        return report::write_text(out, report, style);
-      case Format::json:
-        return write_json(out, report);
-      case Format::csv:
-        return report::write_csv(out, report, csv_rows(rows, report));
-      case Format::markdown:
-        return report::write_markdown(out, report, style);
-      case Format::html:
-        return report::write_html(out, report, style.every_counter);
-    }
-  };
-  output ? write_atomically(*output, write) : write(std::cout);
+  const bool reanalyze = arguments.has("reanalyze");
+
+  destination.write([&](std::ostream& out) {
+    report::View view(out, format, style, rows);
+    Report report = read_selection(
+        input, arguments.texts("kernel-name"),
+        [&](Launch& launch, const Report* head) { return reanalyze || view.take(launch, head); });
+    if (reanalyze) analysis::analyze(report);
+    view.finish(report);
+  });
   return exit_status::ok;
 }
 

@@ -10,146 +10,158 @@
 #include "report/wording/phrases.hpp"
 
 namespace kanalyze::report {
-namespace {
 
-/// A node in the tree of dotted paths. Its leaves are the columns.
-struct Column {
-  std::string key;
-  std::vector<Column> children;
-  bool leaf = false;
-  std::string cell;      ///< Of the row being written.
-  std::size_t next = 0;  ///< Rows repeat their keys in order, so a search starts here.
-
-  Column& operator[](std::string_view name) {
-    constexpr std::size_t most_columns = 16'384;  // What spreadsheets hold.
-    for (std::size_t tried = 0; tried < children.size(); ++tried) {
-      Column& child = children[next++ % children.size()];
-      if (child.key == name) return child;
-    }
-    if (children.size() == most_columns) {
-      throw Error(
-          fmt::format("the report has more than {} different {}, too many for CSV. Use "
-                      "--format json.",
-                      most_columns, key));
-    }
-    next = 0;
-    return children.emplace_back(Column{std::string(name)});
+CsvRows::Node& CsvRows::Node::operator[](std::string_view name) {
+  for (std::size_t tried = 0; tried < children.size(); ++tried) {
+    if (next >= children.size()) next = 0;
+    Node& child = children[next++];
+    if (child.key == name) return child;
   }
-};
-
-template <class Visit>
-void for_each_leaf(Column& column, const Visit& visit) {
-  if (column.leaf) visit(column);
-  for (Column& child : column.children) for_each_leaf(child, visit);
+  next = 0;
+  return children.emplace_back(Node{std::string(name)});
 }
 
-void add_paths(std::string& header, const Column& column, const std::string& path) {
-  if (column.leaf) header += csv_text(path) + ',';
-  for (const Column& child : column.children) {
-    add_paths(header, child, path.empty() ? child.key : path + "." + child.key);
-  }
-}
+/// Walks a record's values into the cells of a row.
+class CsvRows::Flattener {
+ public:
+  /// With `blank` set it only makes the columns exist.
+  Flattener(std::vector<std::string>& cells, bool blank) : cells_(cells), blank_(blank) {}
 
-/// Walks a record's values into the columns. With `Fill` off it only makes the columns exist.
-template <bool Fill>
-struct Flatten {
   template <class T>
-  static void put(Column& column, const std::optional<T>& maybe) {
-    if (maybe) return put(column, *maybe);
-    if constexpr (!Fill) put(column, T{});
+  void put(Node& node, const std::optional<T>& maybe) {
+    if (maybe) return put(node, *maybe);
+    if (blank_ || (node.children.empty() && !node.cell)) Flattener(cells_, true).put(node, T{});
   }
 
-  static void put(Column& column, const Dim3& shape) {
-    put(column["x"], shape[0]);
-    put(column["y"], shape[1]);
-    put(column["z"], shape[2]);
+  void put(Node& node, const Dim3& shape) {
+    put(node["x"], shape[0]);
+    put(node["y"], shape[1]);
+    put(node["z"], shape[2]);
   }
 
-  static void put(Column& column, const std::vector<std::string>& ranges) {
+  void put(Node& node, const std::vector<std::string>& ranges) {
     Phrases path;
     for (const std::string& range : ranges) path.add(range);
-    put(column, path.joined(" / "));
+    put(node, path.joined(" / "));
   }
 
-  static void put(Column& column, const std::vector<Stall>& stalls) {
-    for (const Stall& stall : stalls) put(column[stall.reason]["share_pct"], stall.share_pct);
+  void put(Node& node, const std::vector<Stall>& stalls) {
+    for (const Stall& stall : stalls) put(node[stall.reason]["share_pct"], stall.share_pct);
   }
 
-  static void put(Column& column, const std::vector<Finding>& findings) {
+  void put(Node& node, const std::vector<Finding>& findings) {
     Phrases ids;
     for (const Finding& finding : findings) {
       ids.add(finding.id);
-      put(column[finding.id]["estimated_speedup"], finding.estimated_speedup);
+      put(node[finding.id]["estimated_speedup"], finding.estimated_speedup);
     }
-    put(column, ids.joined(" "));
+    put(node, ids.joined(" "));
   }
 
-  static void put(Column& column, const std::vector<SourceLine>& lines) {
-    if (!lines.empty()) put(column, lines.front());
+  void put(Node& node, const std::vector<SourceLine>& lines) {
+    if (!lines.empty()) put(node, lines.front());
   }
 
   /// Other lists are too long for a row.
   template <class T>
-  static void put(Column& /*column*/, const std::vector<T>& /*list*/) {}
+  void put(Node& /*node*/, const std::vector<T>& /*list*/) {}
 
   template <class T>
-  static void put(Column& column, const T& value) {
+  void put(Node& node, const T& value) {
     if constexpr (HasFields<T>) {
       for_each_field(value, [&](std::string_view name, const auto& member) {
-        if (name != "unknown") put(column[name], member);
+        if (name != "unknown") put(node[name], member);
       });
     } else if constexpr (std::is_class_v<T> && !std::is_same_v<T, std::string>) {
-      for (const auto& [name, item] : value) put(column[name], item);
-    } else if constexpr (!Fill) {
-      column.leaf = true;
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      column.cell = csv_text(value);
-    } else if constexpr (std::is_same_v<T, bool>) {
-      column.cell = value ? "true" : "false";
-    } else if constexpr (std::is_integral_v<T>) {
-      column.cell = std::to_string(value);
-    } else if (std::isfinite(value)) {
-      column.cell.clear();
-      append_number(column.cell, value);
+      for (const auto& [name, item] : value) put(node[name], item);
+    } else {
+      std::string& text = cell(node);
+      if (!blank_) fill(text, value);
     }
   }
+
+ private:
+  template <class T>
+  static void fill(std::string& text, const T& value) {
+    text.clear();
+    if constexpr (std::is_same_v<T, std::string>) {
+      text = csv_text(value);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      text = value ? "true" : "false";
+    } else if constexpr (std::is_integral_v<T>) {
+      text = std::to_string(value);
+    } else if (std::isfinite(value)) {
+      append_number(text, value);
+    }
+  }
+
+  std::string& cell(Node& node) {
+    constexpr std::size_t most_columns = 16'384;  // What spreadsheets hold.
+    if (node.cell) return cells_[*node.cell];
+    if (cells_.size() == most_columns) {
+      throw Error(fmt::format("CSV would need over {} columns. Use --format json.", most_columns));
+    }
+    node.cell = cells_.size();
+    return cells_.emplace_back();
+  }
+
+  std::vector<std::string>& cells_;
+  bool blank_;
 };
 
 template <class Record>
-void write_rows(std::ostream& out, const std::vector<Record>& records) {
-  Column root;
-  Flatten<false>::put(root, Record{});
-  for (const Record& record : records) Flatten<false>::put(root, record);
+void CsvRows::add_row(const Record& record) {
+  Flattener(cells_, false).put(root_, record);
+  std::string& row = rows_.emplace_back();
+  for (std::string& cell : cells_) {
+    row.append(cell) += '\n';
+    cell.clear();
+  }
+  row.shrink_to_fit();
+}
+
+void CsvRows::add(const Launch& launch) { add_row(launch); }
+
+void CsvRows::list_columns(const Node& node, const std::string& path, std::string& header,
+                           std::vector<std::size_t>& order) {
+  if (node.cell) {
+    header += csv_text(path) + ',';
+    order.push_back(*node.cell);
+  }
+  for (const Node& child : node.children) {
+    list_columns(child, path.empty() ? child.key : path + "." + child.key, header, order);
+  }
+}
+
+void CsvRows::write(std::ostream& out) const {
   std::string line;
-  add_paths(line, root, "");
+  std::vector<std::size_t> order;
+  list_columns(root_, "", line, order);
   line.back() = '\n';
   out << line;
-  for (const Record& record : records) {
-    Flatten<true>::put(root, record);
+  std::vector<std::string_view> cells(order.size());
+  for (std::string_view row : rows_) {
+    for (std::string_view& cell : cells) {
+      cell = row.substr(0, row.find('\n'));
+      row.remove_prefix(std::min(cell.size() + 1, row.size()));
+    }
     line.clear();
-    for_each_leaf(root, [&](Column& column) {
-      line.append(column.cell) += ',';
-      column.cell.clear();
-    });
+    for (const std::size_t index : order) line.append(cells[index]) += ',';
     line.back() = '\n';
     out << line;
   }
 }
 
-}  // namespace
-
-void write_csv(std::ostream& out, const Report& report, Rows rows) {
-  switch (rows) {
-    case Rows::launches:
-      return write_rows(out, report.launches);
-    case Rows::kernels:
-      return write_rows(out, report.kernels);
-    case Rows::unmeasured:
-      return write_rows(out, report.unmeasured);
-    case Rows::survey:
-      if (!report.survey) throw Error("the report has no survey. Record one with kanalyze survey.");
-      return write_rows(out, report.survey->kernels);
-  }
+template <class Record>
+void CsvRows::finish(std::ostream& out, const std::vector<Record>& more) {
+  for (const Record& record : more) add_row(record);
+  if (rows_.empty()) Flattener(cells_, true).put(root_, Record{});
+  write(out);
 }
+
+template void CsvRows::finish(std::ostream&, const std::vector<Launch>&);
+template void CsvRows::finish(std::ostream&, const std::vector<KernelSummary>&);
+template void CsvRows::finish(std::ostream&, const std::vector<Unmeasured>&);
+template void CsvRows::finish(std::ostream&, const std::vector<SurveyKernel>&);
 
 }  // namespace kanalyze::report

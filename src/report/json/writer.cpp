@@ -5,13 +5,10 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "common/atomic_file.hpp"
 #include "common/text.hpp"
-#include "kanalyze/report.hpp"
 #include "report/json/number.hpp"
 
-namespace kanalyze {
-namespace report {
+namespace kanalyze::report {
 
 std::string json_string(std::string_view text) {
   const bool escape_all = printable(text) != text;
@@ -48,19 +45,14 @@ void JsonWriter::new_line(int depth) {
   text_.append(1, '\n').append(static_cast<std::size_t>(depth) * 2, ' ');
 }
 
+void JsonWriter::end_document() {
+  text_ += '\n';
+  flush();
+}
+
 void JsonWriter::flush() {
   out_.write(text_.data(), static_cast<std::streamsize>(text_.size()));
   text_.clear();
 }
 
-}  // namespace report
-
-void write_json(std::ostream& out, const Report& report) {
-  report::JsonWriter(out).document(report);
-}
-
-void write_report(const Report& report, const std::filesystem::path& path) {
-  write_atomically(path, [&](std::ostream& out) { write_json(out, report); });
-}
-
-}  // namespace kanalyze
+}  // namespace kanalyze::report

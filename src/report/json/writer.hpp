@@ -22,11 +22,12 @@ class JsonWriter {
   template <class T>
   void document(const T& root) {
     value(root, 0);
-    text_ += '\n';
-    flush();
+    end_document();
   }
 
  private:
+  friend class ReportWriter;
+
   /// Objects nested this deep take one line. A launch is at depth 2.
   static constexpr int inline_depth = 3;
 
@@ -43,37 +44,31 @@ class JsonWriter {
   }
 
   template <class T>
-  void value(const T& item, int depth) {
+  void value(const T& held, int depth) {
     if constexpr (std::is_same_v<T, bool>) {
-      text_ += item ? "true" : "false";
+      text_ += held ? "true" : "false";
     } else if constexpr (std::is_integral_v<T>) {
-      text_ += std::to_string(item);
+      text_ += std::to_string(held);
     } else if constexpr (std::is_floating_point_v<T>) {
-      number(item);
+      number(held);
     } else if constexpr (std::is_same_v<T, std::string>) {
-      string(item);
+      string(held);
     } else if constexpr (HasFields<T> || std::is_same_v<T, Counters> ||
                          requires { typename T::mapped_type; }) {
-      object(item, depth);
+      object(held, depth);
     } else {
-      array(item, depth);
+      array(held, depth);
     }
   }
 
   template <class T>
   void object(const T& members, int depth) {
     Container container{depth, depth >= inline_depth && !std::is_same_v<T, Counters>};
-    const auto member = [&](std::string_view name, const auto& item) {
-      next(container);
-      string(name);
-      text_ += ": ";
-      value(item, depth + 1);
-    };
     text_ += '{';
     if constexpr (HasFields<T>) {
-      for_each_field(members, member);
+      for_each_field(members, [&](auto name, const auto& held) { member(container, name, held); });
     } else {
-      for (const auto& [name, item] : members) member(name, item);
+      for (const auto& [name, held] : members) member(container, name, held);
     }
     close(container, '}');
   }
@@ -82,11 +77,22 @@ class JsonWriter {
   void array(const T& items, int depth) {
     Container container{depth, depth > inline_depth || !HasFields<typename T::value_type>};
     text_ += '[';
-    for (const auto& item : items) {
-      next(container);
-      value(item, depth + 1);
-    }
+    for (const auto& held : items) item(container, held);
     close(container, ']');
+  }
+
+  template <class T>
+  void member(Container& container, std::string_view name, const T& held) {
+    next(container);
+    string(name);
+    text_ += ": ";
+    value(held, container.depth + 1);
+  }
+
+  template <class T>
+  void item(Container& container, const T& held) {
+    next(container);
+    value(held, container.depth + 1);
   }
 
   void number(double real);
@@ -94,6 +100,7 @@ class JsonWriter {
   void next(Container& container);
   void close(const Container& container, char bracket);
   void new_line(int depth);
+  void end_document();
   void flush();
 
   std::ostream& out_;

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/stall_meaning.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 #include "report/wording/phrases.hpp"
 
 namespace kanalyze::report {
 namespace {
+
+constexpr double least_stall_pct = 1;
 
 std::string how_measured(const Launch& launch) {
   Phrases parts;
@@ -130,25 +133,39 @@ std::string access_text(const Efficiency& efficiency) {
   return parts.joined();
 }
 
-/// Why the card has gaps. Groups that the counter set leaves out are the summary's last word.
+/// Whether a card says why the value at this path is unknown.
+bool explains(std::string_view path) {
+  return path == "duration_ns" || path == "speed_of_light" || path == "source" ||
+         path.ends_with(".sm_pct") || path.ends_with(".l1_pct") || path.ends_with(".l2_pct") ||
+         path.ends_with(".dram_pct");
+}
+
+bool shows_counter(std::string_view name, const Options& options, bool every) {
+  // A set of the user's own may hold nothing that analysis knows.
+  if (every || (options.set != "sol" && options.set != "quick" && options.set != "full"))
+    return true;
+  // The user may have named it without its roll-up, such as ".sum".
+  return std::ranges::any_of(options.metrics, [&](const std::string& metric) {
+    return name.starts_with(metric) && (name.size() == metric.size() || name[metric.size()] == '.');
+  });
+}
+
 void add_unknowns(std::vector<Fact>& facts, const Launch& launch, const Options& options) {
   for (const auto& [path, reason] : launch.unknown) {
-    const bool shown = path == "duration_ns" || path == "speed_of_light" ||
-                       std::ranges::count(options.metrics, path.substr(path.find('.') + 1)) > 0 ||
-                       path.ends_with(".sm_pct") || path.ends_with(".l1_pct") ||
-                       path.ends_with(".l2_pct") || path.ends_with(".dram_pct");
-    if (path == "source" && options.source) facts.push_back({"Source", reason});
-    if (shown && std::ranges::count(facts, reason, &Fact::text) == 0) {
-      facts.push_back({std::string(unknown_text), reason});
+    if (path == "source") {
+      if (options.source) facts.push_back({"Source", reason});
+    } else if (explains(path) && std::ranges::count(facts, reason, &Fact::text) == 0) {
+      facts.push_back({"Unknown", reason});
     }
   }
 }
 
-std::vector<Fact> facts(const Launch& launch, const Options& options) {
+std::vector<Fact> facts(const Launch& launch, const std::string& title, const Options& options) {
   Phrases ranges;
   for (const std::string& range : launch.nvtx) ranges.add(elide(range, max_range_bytes));
+  const std::string path = ranges.joined(" / ");
   std::vector<Fact> list = {
-      {"NVTX", launch.nvtx.size() > 1 ? ranges.joined(" / ") : ""},
+      {"NVTX", title.starts_with(printable(path)) ? "" : path},
       {"Occupancy", occupancy_text(launch)},
       {"Resources", resources_text(launch)},
       {"Roofline", launch.roofline ? roofline_text(*launch.roofline) : ""},
@@ -160,10 +177,9 @@ std::vector<Fact> facts(const Launch& launch, const Options& options) {
 }
 
 std::vector<Bar> stalls(const Launch& launch) {
-  constexpr double least_pct = 1;
   std::vector<Bar> list;
   for (const Stall& stall : launch.stalls) {
-    if (stall.share_pct < least_pct) continue;
+    if (stall.share_pct < least_stall_pct) continue;
     list.push_back({stall.reason, stall.share_pct, format_percent(stall.share_pct),
                     stall.meaning.empty() ? spaced(stall.reason) : stall.meaning});
   }
@@ -177,26 +193,20 @@ Advice advice(const Finding& finding) {
   return {finding.id, gain, finding.summary, finding.evidence, finding.advice};
 }
 
-HotLine hot_line(const Launch& launch, const SourceLine& line) {
+HotLine hot_line(const SourceLine& line) {
   constexpr std::size_t max_bytes = 200;
-  const auto stall = std::ranges::find(launch.stalls, line.stall, &Stall::reason);
   std::string text = line.text.value_or("");
   std::ranges::replace(text, '\t', ' ');
   text.erase(text.find_last_not_of(" \r\n") + 1).erase(0, text.find_first_not_of(' '));
   const std::string name = line.file.substr(line.file.rfind('/') + 1);
   return {fmt::format("{}:{}", elide(name, max_bytes), line.line), counted(line.samples, "sample"),
-          stall != launch.stalls.end() ? stall->meaning : spaced(line.stall),
-          elide(text, max_bytes)};
+          std::string(stall_meaning(line.stall)), elide(text, max_bytes)};
 }
 
 std::vector<Fact> counters(const Launch& launch, const Options& options, bool every) {
   std::vector<Fact> list;
   for (const auto& [name, value] : launch.counters) {
-    // The user may have named it without its roll-up, such as ".sum".
-    const auto asked = [name = name](const std::string& metric) {
-      return name == metric || name.starts_with(metric + ".");
-    };
-    if (!every && std::ranges::none_of(options.metrics, asked)) continue;
+    if (!shows_counter(name, options, every)) continue;
     const bool fraction = value && *value != std::trunc(*value) && std::abs(*value) < 1e6;
     list.push_back(
         {std::string(name), fraction ? fmt::format("{:.6g}", *value) : format_number(value)});
@@ -230,16 +240,33 @@ Number dram_bytes(const Launch& launch) {
   return bytes.dram_read && bytes.dram_write ? *bytes.dram_read + *bytes.dram_write : Number();
 }
 
+void strip_to_card(Launch& launch, const Options& options, bool every_counter) {
+  Counters shown;
+  for (const auto& [name, value] : launch.counters) {
+    if (shows_counter(name, options, every_counter)) shown.set(name, value);
+  }
+  launch.counters = std::move(shown);
+  launch.flops.tensor.clear();
+  launch.peak.tensor_flops_per_s.clear();
+  std::erase_if(launch.unknown, [](const auto& entry) { return !explains(entry.first); });
+  std::erase_if(launch.stalls,
+                [](const Stall& stall) { return stall.share_pct < least_stall_pct; });
+  launch.stalls.shrink_to_fit();
+}
+
 Card make_card(const Report& report, const Launch& launch, std::string title,
                const CardContext& context) {
   Card card{std::move(title), heading(launch, context), bars(launch)};
   card.verdict = launch.verdict.bound ? capitals(*launch.verdict.bound) + "-BOUND" : "NO VERDICT";
   if (launch.estimated && launch.verdict.bound) card.verdict += " (estimate)";
   card.reason = launch.verdict.reason;
-  card.facts = facts(launch, report.options);
+  if (launch.verdict.limiter == "small_grid" && launch.findings.empty()) {
+    card.reason += " Make the problem larger.";
+  }
+  card.facts = facts(launch, card.title, report.options);
   card.stalls = stalls(launch);
   for (const Finding& finding : launch.findings) card.findings.push_back(advice(finding));
-  for (const SourceLine& line : launch.source) card.source.push_back(hot_line(launch, line));
+  for (const SourceLine& line : launch.source) card.source.push_back(hot_line(line));
   card.counters = counters(launch, report.options, context.every_counter);
   return card;
 }

@@ -59,6 +59,9 @@ struct CardContext {
   bool every_counter = false;  ///< Otherwise only those that the user named.
 };
 
+/// Frees what no card shows, which is most of a launch.
+void strip_to_card(Launch& launch, const Options& options, bool every_counter);
+
 Card make_card(const Report& report, const Launch& launch, std::string title,
                const CardContext& context);
 

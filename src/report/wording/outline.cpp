@@ -19,15 +19,6 @@ namespace {
 constexpr std::size_t most_cards = 6;
 constexpr std::size_t max_label_bytes = 200;
 
-std::string_view innermost_range(const Launch* launch) {
-  return launch->nvtx.empty() ? std::string_view() : launch->nvtx.back();
-}
-
-std::string titled(std::string_view range, const std::string& label) {
-  const std::string shown = printable(elide(range, max_range_bytes));
-  return label.find(shown) != std::string::npos ? label : shown + ": " + label;
-}
-
 const Launch* typical_launch(std::vector<const Launch*> launches, double total_ns) {
   std::ranges::stable_sort(launches, {}, &Launch::duration_ns);
   double ns = 0;
@@ -69,16 +60,19 @@ void name_groups(std::vector<KernelGroup>& groups) {
   }
   names = short_names(names);
   for (std::size_t i = 0; i < names.size(); ++i) unlabelled[i]->label = names[i];
-  for (KernelGroup& group : groups) {
-    const std::string_view range = innermost_range(group.launches.front());
-    const bool shared =
-        std::ranges::count(group.launches, range, innermost_range) == std::ssize(group.launches);
-    group.title = shared ? titled(range, group.label) : group.label;
-  }
 }
 
-bool is_builtin_set(const std::string& set) {
-  return set == "sol" || set == "quick" || set == "full";
+/// The rules that another counter set could judge, as a sentence.
+std::string unchecked_rules(const Launch& launch) {
+  constexpr std::string_view prefix = "findings.";
+  Phrases rules;
+  std::string_view set;
+  for (const auto& [path, reason] : launch.unknown) {
+    if (!path.starts_with(prefix) || !reason.starts_with("needs --set")) continue;
+    rules.add(path.substr(prefix.size()));
+    if (!set.ends_with("full")) set = reason;
+  }
+  return set.empty() ? "" : fmt::format("Not checked ({}): {}.", set, rules.joined());
 }
 
 /// Which option would tell more than this report can.
@@ -88,10 +82,11 @@ std::string next_step(const Report& report) {
     return "~ marks estimates: one pass gives only lower bounds. --set sol measures them, and "
            "--set full adds stalls and more findings.";
   }
+  std::string unchecked = unchecked_rules(report.launches.front());
+  if (!unchecked.empty()) return unchecked;
   if (report.options.set != "full" &&
       !any([](const Launch& launch) { return !launch.stalls.empty(); })) {
-    return "--set full adds stalls and checks coalescing, bank conflicts, divergence, spills and "
-           "atomics.";
+    return "--set full adds stalls, memory efficiency and more findings.";
   }
   if (!report.options.source &&
       any([](const Launch& launch) { return !launch.findings.empty(); })) {
@@ -106,8 +101,7 @@ Outline::Outline(const Report& report, bool every_counter)
     : report_(report), kernels_(group_launches(report)), kernel_of_launch_(report.launches.size()) {
   name_groups(kernels_);
   std::ranges::stable_sort(kernels_, std::greater(), &KernelGroup::total_ns);
-  // A set of the user's own may hold nothing that analysis knows.
-  context_.every_counter = every_counter || !is_builtin_set(report.options.set);
+  context_.every_counter = every_counter;
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
     kernels_[i].typical = typical_launch(kernels_[i].launches, kernels_[i].total_ns);
     for (const Launch* launch : kernels_[i].launches) {
@@ -120,7 +114,7 @@ Outline::Outline(const Report& report, bool every_counter)
 
 Card Outline::card(const Launch& launch) const {
   const KernelGroup& group = kernels_[kernel_of_launch_[&launch - report_.launches.data()]];
-  return make_card(report_, launch, titled(innermost_range(&launch), group.label), context_);
+  return make_card(report_, launch, group.label, context_);
 }
 
 std::vector<const Launch*> Outline::shown_launches(bool all) const {

@@ -15,7 +15,6 @@ namespace kanalyze::report {
 struct KernelGroup {
   const KernelSummary* summary = nullptr;  ///< Null in a report that has no roll-up.
   std::string label;
-  std::string title;  ///< The label, after the NVTX range that all its launches share.
   std::vector<const Launch*> launches;
   double total_ns = 0;
   /// Half of the kernel's time is in launches no longer than this one.

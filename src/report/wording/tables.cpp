@@ -64,7 +64,7 @@ KernelSummary summary_of(const KernelGroup& group) {
 
 std::vector<std::string> kernel_row(const KernelGroup& group) {
   const KernelSummary kernel = summary_of(group);
-  return {group.title,
+  return {group.label,
           format_count(kernel.launches),
           format_duration(kernel.total_duration_ns),
           format_duration(kernel.median_duration_ns),
@@ -105,7 +105,7 @@ Table ranks_table(const std::vector<KernelGroup>& kernels, bool all) {
     const auto [least, most] = std::ranges::minmax(ranks, {}, &RankShare::total_duration_ns);
     double mean = 0;
     for (const RankShare& share : ranks) mean += *share.total_duration_ns / ranks.size();
-    table.rows.push_back({group.title, format_count(std::ssize(ranks)), rank_time(least),
+    table.rows.push_back({group.label, format_count(std::ssize(ranks)), rank_time(least),
                           format_duration(mean), rank_time(most),
                           format_percent(100 * (*most.total_duration_ns / mean - 1))});
   }
