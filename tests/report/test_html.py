@@ -1,0 +1,123 @@
+"""The HTML report, in headless Chromium."""
+
+import html
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+
+WATCH = """<script>
+const faults = [];
+addEventListener("error", (event) => faults.push(event.message));
+addEventListener("securitypolicyviolation", (event) => faults.push(event.blockedURI));
+const all = (selector) => [...document.querySelectorAll(selector)];
+const texts = (selector) => all(selector).map((node) => node.textContent);
+const click = (selector, text) => all(selector).find((n) => n.textContent === text).click();
+</script>"""
+
+
+@pytest.fixture
+def browse(show, tmp_path):
+    """Opens a report, runs `steps` in it, and returns the object `seen` that they fill."""
+
+    def run(report, steps):
+        answer = f"""<script>addEventListener("load", () => {{
+          const seen = {{}};
+          try {{ {steps} }} catch (error) {{ faults.push(String(error)); }}
+          const text = JSON.stringify({{ seen, faults }});
+          document.body.replaceChildren(document.createElement("output"));
+          document.body.firstChild.append(text);
+        }});</script>"""
+        page = tmp_path / "page.html"
+        text = show(report, "--format", "html").replace("<head>", "<head>" + WATCH, 1)
+        page.write_text(text + answer)
+        dom = subprocess.run(
+            # Chromium's sandbox does not start as root, as in most containers.
+            [CHROMIUM, "--headless", "--no-sandbox", "--disable-background-networking"]
+            + [f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", page.as_uri()],
+            capture_output=True,
+            check=True,
+            timeout=300,
+        ).stdout.decode()
+        result = json.loads(html.unescape(re.search("<output>(.*)</output>", dom)[1]))
+        assert result["faults"] == []
+        return result["seen"]
+
+    return run
+
+
+def test_the_heaviest_kernel_opens_with_every_panel(browse, synthetic):
+    seen = browse(
+        synthetic.report(synthetic.launch(), synthetic.detailed()),
+        """for (const id of ["verdict", "findings", "memory", "stalls", "source"]) {
+             seen[id] = document.getElementById(id).innerText;
+           }
+           seen.bars = all("#bars .fill").map((fill) => fill.style.width);
+           const chart = Chart.getChart("roofline");
+           seen.chart = chart.data.datasets.map((set) => set.data.map(({x, y}) => [x, y]));
+           const pixels = chart.ctx.getImageData(0, 0, chart.width, chart.height).data;
+           seen.inked = pixels.some((value) => value > 0);
+           seen.loaded = performance.getEntriesByType("resource").length;
+           click("#kernels td", "small");
+           seen.next = [...texts("#verdict b"), ...texts("#no-roofline"), ...texts("#stalls")];""",
+    )
+    assert seen["verdict"] == "MEMORY-BOUND: DRAM is busy."
+    assert "est. 3.50x" in seen["findings"] and "Read neighbours." in seen["findings"]
+    assert "3 GB read at 3 TB/s" in seen["memory"] and "10.0 % hits" in seen["memory"]
+    assert "waiting for data" in seen["stalls"]
+    assert "a.cu:42" in seen["source"]
+    assert seen["bars"] == ["12%", "0.1%", "0.3%", "75%"]
+    assert [[0.25, 9e11]] in seen["chart"]
+    assert seen["chart"][0][1] == pytest.approx([33.4 / 4.8, 33.4e12])  # The ridge.
+    assert seen["inked"] and seen["loaded"] == 0
+    assert seen["next"][0] == "LATENCY-BOUND"
+    assert "No FLOPs" in seen["next"][1] and "--set full" in seen["next"][2]
+
+
+def test_the_kernel_table_sorts_by_value_and_filters_and_pages(browse, synthetic):
+    durations = {f"k{i}": 400 * i for i in range(1, 15)} | {"untimed": None}
+    seen = browse(
+        synthetic.report(*(synthetic.launch(k, duration_ns=ns) for k, ns in durations.items())),
+        """const names = () => texts("#kernels td.name");
+           click("#kernels button", "Median");
+           seen.longest = names().slice(0, 2);
+           click("#kernels button", "Median");
+           seen.shortest = names().slice(0, 3);
+           click("#kernels button", "Next");
+           seen.last = names();
+           all("#filter")[0].value = "K1";
+           all("#filter")[0].dispatchEvent(new Event("input"));
+           seen.filtered = names();""",
+    )
+    assert seen == {
+        "longest": ["k14", "k13"],
+        "shortest": ["k1", "k2", "k3"],
+        "last": ["k13", "k14", "untimed"],
+        "filtered": ["k1", "k10", "k11", "k12", "k13", "k14"],
+    }
+
+
+def test_a_launch_that_differs_from_the_typical_one_shows_its_own_values(browse, synthetic):
+    seen = browse(
+        synthetic.report(synthetic.detailed("k"), synthetic.launch("k", instance=2)),
+        """click("#launches td", "launch 2");
+           seen.text = all("#verdict")[0].parentElement.innerText;""",
+    )
+    assert "LATENCY-BOUND" in seen["text"] and "113 kB read" in seen["text"]
+    assert not re.search(r"uncoalesced|a\.cu|hits|waiting for", seen["text"])
+
+
+def test_names_stay_text(browse, synthetic):
+    name = synthetic.awkward + "é"
+    seen = browse(
+        synthetic.named_everywhere(name),
+        """seen.images = all("img").length;
+           seen.names = ["title", "h1", "#launch-title", "#kernels td", "#source code"]
+             .map((selector) => texts(selector)[0]);""",
+    )
+    assert seen == {"images": 0, "names": [name] * 5}
