@@ -24,7 +24,7 @@ Syntax syntax() {
        {"threshold", "PCT", "ignore smaller changes in time, even above the noise (default: 2)"},
        {"ignore-shape", "", "match kernels by name alone, whatever their grid and block"},
        {"all", "", "show every row, and unchanged kernels too"},
-       {"format", "FORMAT", "text, json or markdown (default: by the extension of -o, else text)"},
+       {"format", "text|json|markdown", "default: by the extension of -o, else text"},
        {"o,output", "PATH", "write to PATH instead of stdout"},
        {"f,force", "", "overwrite PATH"}}};
 }

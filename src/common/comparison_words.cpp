@@ -1,6 +1,7 @@
 #include "common/comparison_words.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "common/units.hpp"
 

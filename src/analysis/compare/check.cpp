@@ -1,6 +1,7 @@
 #include "analysis/compare/check.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -104,6 +104,10 @@ std::vector<FieldPath> all_fields() {
   list_fields<Launch>({"", FieldPath::Scope::launch}, fields);
   list_fields<KernelSummary>({"kernels.", FieldPath::Scope::kernel}, fields);
   list_fields<Report>({"report.", FieldPath::Scope::report}, fields);
+  // These have their own scopes, where incomplete evidence is noticed.
+  std::erase_if(fields, [](const FieldPath& field) {
+    return field.name.starts_with("report.launches.") || field.name.starts_with("report.kernels.");
+  });
   return fields;
 }
 
@@ -131,9 +135,6 @@ std::string hint(const std::string& name, const std::vector<FieldPath>& fields) 
   std::string related;
   for (const auto& field : fields) {
     known.push_back(field.name);
-    if (field.name.starts_with("report.launches.") || field.name.starts_with("report.kernels.")) {
-      continue;
-    }
     if (field.name.starts_with(name + ".") || field.name.ends_with("." + name)) {
       related += (related.empty() ? " Name one of: " : ", ") + field.name;
     }

@@ -1,6 +1,7 @@
 #include "analysis/compare/rules.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
