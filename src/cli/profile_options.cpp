@@ -39,7 +39,8 @@ void read_selection(const Arguments& arguments, Options& options) {
 }
 
 void read_collection(const Arguments& arguments, Options& options) {
-  options.set = arguments.text("set").value_or(options.set);
+  // --top ranks findings, and most of those need the full set.
+  options.set = arguments.text("set").value_or(arguments.has("top") ? "full" : options.set);
   options.metrics = arguments.list("metrics");
   options.source = arguments.has("source");
   options.replay_mode = arguments.choice("replay-mode", {"auto", "window", "kernel", "application"})
@@ -101,6 +102,8 @@ Syntax profile_syntax() {
               {"nvtx-exclude", "RANGE", "No launches inside this NVTX range (repeatable)"},
               {"profile-from-start", "on|off", "With off, wait for cudaProfilerStart"},
               {"devices", "LIST", "Only launches on these CUDA devices, such as 0,2"},
+              {"top", "N",
+               "Survey the run, then run it again and measure the N heaviest kernels (set: full)"},
               {"set", "sol|quick|full|FILE", "The counters to collect (default: sol)"},
               {"metrics", "LIST", "More raw counters; see 'kanalyze metrics'"},
               {"source", "", "Find each launch's hottest source lines"},

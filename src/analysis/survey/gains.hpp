@@ -1,0 +1,24 @@
+// Joins a survey with launches measured in a second run.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kanalyze/report.hpp"
+
+namespace kanalyze::analysis {
+
+struct WeightedLaunch {
+  const Launch* launch;
+  double weight;  ///< The part of its kernel's time that it stands for. A kernel's add up to 1.
+};
+
+/// The measured launches of each kernel, by mangled name. Representatives have the weight that the
+/// survey gave them; where a kernel has none among them, its launches count by their duration.
+std::map<std::string, std::vector<WeightedLaunch>> weigh_launches(const Report& report);
+
+/// The findings of an analysed report with a survey, by the time that they would save the run.
+std::vector<Gain> rank_gains(const Report& report);
+
+}  // namespace kanalyze::analysis

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kanalyze/survey.hpp"
+
+namespace kanalyze::analysis {
+
+/// Names the largest part of the run's time, with its cause and what to try.
+SurveyVerdict survey_verdict(const Survey& survey);
+
+}  // namespace kanalyze::analysis

@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <iostream>
+#include <optional>
+
+#include "cli/arguments.hpp"
+#include "cli/command.hpp"
+#include "cli/deliver.hpp"
+#include "cli/profile_options.hpp"
+#include "common/text.hpp"
+#include "kanalyze/error.hpp"
+#include "survey/run.hpp"
+
+namespace kanalyze::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+Syntax survey_syntax() {
+  Syntax syntax{
+      .command = "kanalyze survey",
+      .usage = "[options] [--] PROGRAM [ARGUMENTS]",
+      .description =
+          "Traces a whole run, with no counters, replay or special permission, and says where its "
+          "time goes.",
+      .options = output_options(),
+      .runs_program = true,
+      .epilogue = "\nExample:\n  kanalyze survey --trace timeline.json python train.py\n"};
+  syntax.options.insert(
+      syntax.options.end(),
+      {{"trace", "FILE", "Also write a timeline for Perfetto; takes the patterns of -o"},
+       {"timeout", "S", "End the run after S seconds, and keep what was recorded"},
+       {"q,quiet", "", "Show no summary, only warnings"},
+       {"keep-captures", "FOLDER", "Keep the raw records, for a bug report"}});
+  return syntax;
+}
+
+int run(const std::vector<std::string>& words) {
+  const Arguments arguments(survey_syntax(), words);
+  survey::Job job{.program = {arguments.operands(1)},
+                  .options = {.timeout_s = seconds(arguments, "timeout")},
+                  .keep_journals = capture_folder(arguments)};
+  launch::Supervisor supervisor;
+  const launch::OutputFile output = reserve_output(arguments);
+  std::optional<launch::OutputFile> trace;
+  if (const auto pattern = arguments.text("trace")) {
+    job.trace = trace.emplace(*pattern, arguments.has("force")).path();
+    if (std::error_code ignored; fs::equivalent(job.trace, output.path(), ignored)) {
+      throw Error("--trace and -o name the same file. Give each its own.");
+    }
+  }
+
+  launch::Outcome outcome = survey::run_survey(supervisor, job);
+  const bool has_trace =
+      trace && outcome.report.survey &&
+      std::ranges::count(outcome.report.warnings, "not_written", &Warning::code) == 0;
+  const int status = deliver(std::move(outcome), output, arguments.has("quiet"));
+  if (has_trace && !arguments.has("quiet")) {
+    std::cerr << "Timeline: " << printable(job.trace.string()) << " (open it in Perfetto)\n";
+  }
+  return status;
+}
+
+const Registration registration({"survey", "Trace a whole run and say where its time goes", run});
+
+}  // namespace
+}  // namespace kanalyze::cli

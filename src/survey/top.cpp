@@ -1,0 +1,128 @@
+#include "survey/top.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "analysis/analyze.hpp"
+#include "analysis/survey/gains.hpp"
+#include "common/kernel_filter.hpp"
+#include "common/names.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "kanalyze/error.hpp"
+#include "launch/assemble.hpp"
+#include "launch/messages.hpp"
+#include "launch/repeated_streams.hpp"
+#include "launch/scratch_directory.hpp"
+#include "survey/run.hpp"
+
+namespace kanalyze::survey {
+namespace {
+
+Warning nothing_to_measure(const Survey& survey, const Options& options) {
+  if (survey.kernels.empty()) return {"no_kernels", "The program launched no kernel."};
+  constexpr std::size_t most_listed = 10;
+  std::vector<std::string> names;
+  for (const SurveyKernel& kernel : survey.kernels) names.push_back(kernel.kernel);
+  if (!options.kernel_names.empty()) names = closest_first(options.kernel_names.front(), names);
+  names.resize(std::min(names.size(), most_listed));
+  return {"no_match", fmt::format("No kernel matches -k. The program ran, closest first: {}.",
+                                  fmt::join(short_names(names), ", "))};
+}
+
+/// The planned launches that the second run neither measured nor listed.
+std::int64_t count_missing(const Report& report, const Plan& plan) {
+  std::int64_t missing = 0;
+  for (const auto& entry : plan.instances) {
+    for (const std::int64_t instance : entry.second) {
+      const auto is_it = [&](const auto& launch) {
+        return launch.instance == instance && launch.mangled == entry.first;
+      };
+      missing += std::ranges::none_of(report.launches, is_it) &&
+                 std::ranges::none_of(report.unmeasured, is_it);
+    }
+  }
+  return missing;
+}
+
+}  // namespace
+
+std::map<std::string, std::vector<std::int64_t>> heaviest_launches(
+    const Survey& survey, const std::vector<std::string>& patterns, std::int64_t count) {
+  const KernelFilter filter(patterns);
+  std::map<std::string, std::vector<std::int64_t>> instances;
+  for (const SurveyKernel& kernel : survey.kernels) {
+    if (std::ssize(instances) == count) break;
+    if (!filter.matches(kernel.kernel, kernel.mangled)) continue;
+    for (const Representative& launch : kernel.representatives) {
+      std::vector<std::int64_t>& chosen = instances[kernel.mangled];
+      const auto place = std::ranges::lower_bound(chosen, launch.instance);
+      if (place == chosen.end() || *place != launch.instance) chosen.insert(place, launch.instance);
+    }
+  }
+  return instances;
+}
+
+void join_runs(Report& measured, Report surveyed, const Plan& plan) {
+  for (SurveyGpu& gpu : surveyed.survey->gpus) {
+    gpu.device = launch::add_device(measured, surveyed.devices.at(gpu.device));
+  }
+  measured.survey = std::move(surveyed.survey);
+  for (Warning& warning : surveyed.warnings) launch::add_warning(measured, std::move(warning));
+  if (measured.launches.empty()) return;
+  if (const std::int64_t missing = count_missing(measured, plan); missing > 0) {
+    launch::add_warning(
+        measured,
+        {"run_differs",
+         fmt::format("The second run never reached {} chosen from the survey. --top needs "
+                     "a program that does the same work each time; otherwise use -k.",
+                     counted(missing, "launch", "launches"))});
+  }
+  analysis::analyze(measured);
+  measured.survey->gains = analysis::rank_gains(measured);
+}
+
+launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job, std::int64_t count) {
+  const launch::ScratchDirectory scratch;
+  launch::RepeatedStreams streams(scratch.path());
+  Job first{.program = {job.command}, .options = job.plan.options};
+  if (!job.keep_captures.empty()) first.keep_journals = job.keep_captures / "survey";
+  streams.attach(first.program);
+  launch::Outcome surveyed = run_survey(supervisor, first);
+  const bool interrupted =
+      std::ranges::count(surveyed.report.warnings, "interrupted", &Warning::code) > 0;
+  if (surveyed.status != exit_status::ok || interrupted) return surveyed;
+
+  const Survey& survey = *surveyed.report.survey;
+  job.plan.instances = heaviest_launches(survey, job.plan.options.kernel_names, count);
+  if (job.plan.instances.empty()) {
+    launch::add_warning(surveyed.report, nothing_to_measure(survey, job.plan.options));
+    surveyed.status = exit_status::not_measured;
+    return surveyed;
+  }
+  if (job.show_progress) {
+    launch::say(fmt::format("surveyed; running the program again to measure {}.",
+                            counted(std::ssize(job.plan.instances), "kernel")));
+  }
+  job.streams = &streams;
+  try {
+    launch::Outcome measured = launch::conclude(job, launch::record_runs(supervisor, job));
+    if (const std::string errors = streams.last_errors();
+        measured.report.exit_code != 0 && !errors.empty()) {
+      launch::add_warning(measured.report,
+                          {"run_differs", "The second run's stderr ended with:\n" + errors});
+    }
+    join_runs(measured.report, std::move(surveyed.report), job.plan);
+    return {std::move(measured.report), measured.status};
+  } catch (const Error& error) {
+    launch::add_warning(
+        surveyed.report,
+        {"run_differs", std::string("The second run did not start: ") + error.what()});
+    surveyed.status = exit_status::not_measured;
+    return surveyed;
+  }
+}
+
+}  // namespace kanalyze::survey

@@ -1,0 +1,1 @@
+kanalyze_test(gpu_survey GPU gpu_test_support)

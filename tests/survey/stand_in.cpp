@@ -1,0 +1,94 @@
+// Stands in for a CUDA program under kanalyze, by writing synthetic records.
+//
+//   survey_stand_in MODE [LAUNCHES]
+//
+// It echoes a line of stdin. Its kernels are `heavy` (3 us) and `light` (1 us), in turn.
+#include <dlfcn.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <thread>
+
+#include "capture/codec.hpp"
+#include "capture/writer.hpp"
+#include "survey/journal.hpp"
+
+using namespace kanalyze;
+using activity::Event;
+using activity::Kind;
+
+namespace {
+
+const capture::Gpu gpu{{.name = "Synthetic GPU", .uuid = "GPU-synthetic", .sm_count = 100}};
+
+void write_journal(const char* folder, const std::string& mode, int launches) {
+  survey::JournalWriter journal(folder);
+  journal.write(gpu);
+  journal.write(survey::Block::kernel_name, "_Z5heavyv");
+  journal.write(survey::Block::kernel_name, mode == "odd_name" ? "a\"b\x1b[2J\xff" : "_Z5lightv");
+  journal.write(survey::Block::function_name, "cudaLaunchKernel");
+  std::int64_t time = survey::now_ns();
+  std::vector<Event> events;
+  for (int i = 0; i < launches; ++i, time += 4000) {
+    const auto light = static_cast<std::uint32_t>(i % 2);
+    events.push_back({.kind = Kind::call, .lane = 1, .start_ns = time, .end_ns = time + 500});
+    events.push_back({.name = light,
+                      .lane = 7,
+                      .start_ns = time + 500,
+                      .end_ns = time + (light != 0 ? 1500 : 3500)});
+    if (events.size() == 1000) journal.write(std::exchange(events, {}));
+  }
+  if (mode == "drop") {
+    events.push_back({.kind = Kind::dropped, .start_ns = time, .end_ns = time, .amount = 7});
+  }
+  if (mode != "crash") events.push_back({.kind = Kind::finish, .start_ns = time, .end_ns = time});
+  journal.write(events);
+  std::this_thread::sleep_for(std::chrono::nanoseconds(time - survey::now_ns()));
+}
+
+void write_capture(const Plan& plan, const std::string& input) {
+  capture::Writer writer(plan.capture_directory);
+  writer.write(gpu);
+  writer.write(
+      capture::Notice{"second_run", "It read " + input + " with the set " + plan.set.name});
+  std::int64_t key = 0, sequence = 0;
+  for (const auto& [mangled, instances] : plan.instances) {
+    writer.write(capture::Kernel{++key, mangled, true});
+    for (const std::int64_t instance : instances) {
+      writer.write(capture::Selected{++sequence, key, instance, 0, {1, 1, 1}, {32, 1, 1}});
+      capture::Measured measured{
+          .sequence = sequence, .passes = 1, .replay = "window", .cache = "cold"};
+      measured.counters.set("gpu__time_duration.sum", 3000);
+      writer.write(measured);
+    }
+  }
+}
+
+/// What the driver does as it initialises.
+int load_real_library() {
+  void* library = dlopen(std::getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+  const auto initialize = reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"));
+  return initialize != nullptr && initialize() == 1 ? 0 : 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::string mode = argc > 1 ? argv[1] : "";
+  if (mode == "real") return load_real_library();
+  std::string input;
+  std::getline(std::cin, input);
+  std::cout << input << '\n' << std::flush;
+  if (const char* plan = std::getenv(plan_variable)) {
+    write_capture(capture::read_plan(plan), input);
+  } else {
+    write_journal(std::getenv(survey::folder_variable), mode, argc > 2 ? std::stoi(argv[2]) : 10);
+  }
+  if (mode == "crash") std::raise(SIGKILL);
+  if (mode == "hang") std::this_thread::sleep_for(std::chrono::seconds(60));
+  return mode == "fail" ? 3 : 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,238 @@
+// Summaries of synthetic events, which pass through real journals.
+#include <algorithm>
+#include <random>
+#include <sstream>
+
+#include "analysis/survey/calls.hpp"
+#include "analysis/survey/gains.hpp"
+#include "analysis/survey/kernel_tally.hpp"
+#include "analysis/survey/summarize.hpp"
+#include "report/survey/trace.hpp"
+#include "support/catch.hpp"
+#include "support/paths.hpp"
+#include "survey/energy.hpp"
+#include "survey/journal.hpp"
+#include "survey/journal_reader.hpp"
+#include "survey/top.hpp"
+
+using namespace kanalyze;
+using activity::Event;
+using activity::Kind;
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr std::int64_t us = 1000;
+enum Function : std::uint32_t { launch_call, sync_call, memcpy_call, malloc_call, driver_launch };
+
+Event span(Kind kind, std::int64_t start_us, std::int64_t end_us, std::uint32_t name = 0) {
+  return {.kind = kind, .name = name, .start_ns = start_us * us, .end_ns = end_us * us};
+}
+
+Event memory(std::int64_t time_us, std::int64_t bytes) {
+  Event event = span(Kind::memory, time_us, time_us);
+  event.amount = bytes;
+  return event;
+}
+
+struct Recorder : test::TempDir {
+  /// One process, with `per_block` events in each block.
+  void record(std::span<const Event> events, std::size_t per_block = 3) const {
+    survey::JournalWriter journal(path());
+    journal.write(capture::Gpu{{.uuid = "synthetic"}});
+    for (const char* name : {"_Z1av", "_Z1bv"}) journal.write(survey::Block::kernel_name, name);
+    for (const char* name : {"cudaLaunchKernel", "cudaDeviceSynchronize", "cudaMemcpy",
+                             "cudaMalloc", "cuLaunchKernel"}) {
+      journal.write(survey::Block::function_name, name);
+    }
+    for (; !events.empty(); events = events.subspan(std::min(per_block, events.size()))) {
+      journal.write(events.first(std::min(per_block, events.size())));
+    }
+  }
+
+  [[nodiscard]] Survey summary(const std::vector<Event>& events = {}) const {
+    if (!events.empty()) record(events);
+    return analysis::summarize(survey::read_journals(path()).run);
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Recorder,
+                 "times agree with a count of every microsecond in any order of records") {
+  std::mt19937 random(GENERATE(range(0U, 20U)));
+  constexpr int length = 3000;
+  const std::vector<Event> kinds = {
+      span(Kind::kernel, 0, 0), span(Kind::copy, 0, 0), span(Kind::call, 0, 0, malloc_call),
+      span(Kind::call, 0, 0, memcpy_call), span(Kind::call, 0, 0, sync_call)};
+  std::vector<std::array<int, 5>> active(length);
+  for (int process = 0; process < 3; ++process) {
+    std::vector<Event> events = {span(Kind::context, 1, 1), span(Kind::finish, length, length)};
+    for (int i = 0; i < 40; ++i) {
+      const std::size_t kind = random() % kinds.size();
+      const std::int64_t start = 1 + random() % (length - 100), end = start + random() % 90;
+      events.push_back(span(kinds[kind].kind, start, end, kinds[kind].name));
+      for (std::int64_t t = start; t < end; ++t) ++active[t][kind];
+    }
+    record(events, 1 + random() % 9);
+  }
+  std::array<double, 6> first{};
+  double overlap = 0, concurrent = 0;
+  for (const auto& now : std::span(active).subspan(1)) {
+    first[std::ranges::find_if(now, [](int count) { return count > 0; }) - now.begin()] += us;
+    overlap += now[0] > 0 && now[1] > 0 ? us : 0;
+    concurrent += now[0] > 1 ? us : 0;
+  }
+  const Survey survey = summary();
+  CHECK(survey.time.kernels_ns == first[0]);
+  CHECK(survey.time.transfers_ns == first[1] + first[3]);
+  CHECK(survey.time.startup_ns == first[2]);
+  CHECK(survey.time.launch_overhead_ns == first[4]);
+  CHECK(survey.time.host_ns == first[5]);
+  CHECK(survey.gpus.at(0).overlap_ns == overlap);
+  CHECK(survey.gpus.at(0).concurrent_kernel_ns == concurrent);
+  CHECK(survey.contexts == 3);
+}
+
+TEST_CASE_METHOD(Recorder, "the largest part of the time is the verdict") {
+  const auto [event, bound] = GENERATE(table<Event, std::string>({
+      {span(Kind::kernel, 10, 90), "kernels"},
+      {span(Kind::copy, 10, 90), "transfers"},
+      {span(Kind::call, 10, 90, memcpy_call), "transfers"},
+      {span(Kind::call, 10, 90, launch_call), "launch_overhead"},
+      {span(Kind::call, 10, 90, malloc_call), "startup"},
+      {span(Kind::loading, 10, 90), "startup"},
+      {span(Kind::kernel, 10, 20), "host"},
+  }));
+  const Survey survey = summary({span(Kind::context, 1, 1), event, span(Kind::finish, 101, 101)});
+  CHECK(survey.verdict.bound == bound);
+  CHECK_THAT(survey.verdict.reason, ContainsSubstring(bound == "host" ? "90" : "80"));
+}
+
+TEST_CASE_METHOD(Recorder, "a call waits only while the GPU works") {
+  const Survey survey =
+      summary({span(Kind::call, 1, 6, launch_call), span(Kind::kernel, 3, 1000),
+               span(Kind::call, 10, 15, launch_call),
+               span(Kind::call, 20, 220, launch_call),  // The queue is full.
+               span(Kind::call, 300, 600, malloc_call), span(Kind::call, 700, 1500, sync_call),
+               span(Kind::kernel, 1100, 1200), span(Kind::call, 1600, 1700, sync_call)});
+  REQUIRE(survey.waits.size() == 2);
+  CHECK(survey.waits[0].name == "cudaDeviceSynchronize");
+  CHECK(survey.waits[0].calls == 1);
+  CHECK(survey.waits[0].total_ns == 400 * us);
+  CHECK(survey.waits[1].total_ns == 200 * us);
+}
+
+TEST_CASE_METHOD(Recorder, "a driver call inside a runtime call is not counted twice") {
+  const Survey survey =
+      summary({span(Kind::call, 1, 5, driver_launch), span(Kind::call, 1, 11, launch_call),
+               span(Kind::call, 11, 13, driver_launch)});
+  CHECK(survey.api_ns == 12 * us);
+  CHECK(survey.api.at(1).calls == 1);
+}
+
+TEST_CASE_METHOD(Recorder, "peak memory sums the processes that live at once") {
+  record(std::vector{memory(1, 100), memory(5, 50), memory(6, -50), span(Kind::finish, 10, 10)});
+  record(std::vector{memory(7, 70), memory(20, 90)});
+  CHECK(summary().gpus.at(0).peak_memory_bytes == 170);
+}
+
+TEST_CASE_METHOD(Recorder,
+                 "a journal that is cut or damaged anywhere is read as far as it is whole") {
+  record(std::vector{span(Kind::kernel, 1, 2), span(Kind::kernel, 3, 4), span(Kind::finish, 5, 5)},
+         1);
+  const fs::path file = *fs::directory_iterator(path());
+  const std::string whole = test::read_file(file);
+  for (std::size_t size = 0; size < whole.size(); size += 3) {
+    test::write_file(file, whole.substr(0, size));
+    CHECK_FALSE(survey::read_journals(path()).run.processes.at(0).finished);
+    CHECK(summary().launches <= 2);
+    test::write_file(file, whole.substr(0, size) + std::string(whole.size() - size, '\xff'));
+    CHECK(summary().launches <= 2);
+  }
+}
+
+TEST_CASE_METHOD(Recorder,
+                 "kernels that overlap in one stream get rows of their own in the trace") {
+  record(
+      std::vector{span(Kind::kernel, 1, 5), span(Kind::kernel, 4, 8), span(Kind::kernel, 9, 10)});
+  std::ostringstream trace;
+  report::write_trace(trace, survey::read_journals(path()).run);
+  CHECK_THAT(trace.str(), ContainsSubstring(R"("tid":4194305,"ts":3.000,"dur":4.000)"));
+  CHECK_THAT(trace.str(), ContainsSubstring(R"("tid":4194304,"ts":8.000,"dur":1.000)"));
+}
+
+TEST_CASE("calls are told apart by what they do with the time") {
+  using analysis::CallKind;
+  const auto [name, kind] = GENERATE(table<std::string, CallKind>({
+      {"cuStreamSynchronize", CallKind::synchronize},
+      {"cudaGraphLaunch", CallKind::launch},
+      {"cudaGraphAddMemcpyNode", CallKind::setup},
+      {"cuMemcpyDtoH", CallKind::blocking_copy},
+      {"cudaMemcpy2DAsync", CallKind::async_copy},
+      {"cuMemSetAccess", CallKind::setup},
+      {"cudaFree", CallKind::release},
+      {"cudaFreeAsync", CallKind::setup},
+      {"cuDevicePrimaryCtxRetain", CallKind::setup},
+      {"cudaStreamQuery", CallKind::other},
+  }));
+  CHECK(analysis::classify_call(name) == kind);
+}
+
+TEST_CASE("representatives follow the time and not the count") {
+  analysis::KernelTally tally;
+  for (int instance = 1; instance <= 1000; ++instance) {
+    tally.add(instance, instance % 100 == 0 ? 100'000 : instance % 10 == 0 ? 10'000 : 10);
+  }
+  const auto chosen = tally.result().representatives;
+  REQUIRE(chosen.size() == 2);
+  CHECK(chosen[0].instance == 20);
+  CHECK(chosen[1].instance == 200);
+  CHECK(chosen[1].weight_pct == Approx(100 * 1e6 / 1'909'000));
+  CHECK(chosen[0].weight_pct + chosen[1].weight_pct == Approx(100));
+}
+
+TEST_CASE("a small gain in a heavy kernel outranks a large gain in a light one") {
+  Report report;
+  report.survey = Survey{
+      .wall_ns = 1000,
+      .kernels = {
+          {.mangled = "heavy",
+           .label = "heavy",
+           .run_pct = 80,
+           .representatives = {{1, 0, 75}, {2, 0, 25}}},
+          {.mangled = "light", .label = "light", .run_pct = 10, .representatives = {{1, 0, 100}}}}};
+  const auto launch = [](const char* name, std::int64_t instance, Number speedup) {
+    return Launch{.mangled = name,
+                  .instance = instance,
+                  .duration_ns = 5,
+                  .findings = {{.id = "divergence", .estimated_speedup = speedup}}};
+  };
+  // Two processes measured the first instance.
+  report.launches = {launch("light", 1, 10), launch("heavy", 1, 1.5), launch("heavy", 1, 1.5),
+                     launch("heavy", 2, std::nullopt)};
+  const std::vector<Gain> gains = analysis::rank_gains(report);
+  REQUIRE(gains.size() == 2);
+  CHECK(gains[0].label == "heavy");
+  CHECK(gains[0].kernel_speedup == Approx(4.0 / 3));
+  CHECK(gains[0].saved_ns == Approx(200));
+  CHECK(gains[0].run_speedup == Approx(1.25));
+  CHECK(gains[1].saved_ns == Approx(90));
+}
+
+TEST_CASE("top warns when the second run lacks a chosen launch") {
+  Report measured{.devices = {{}}, .launches = {{.mangled = "a", .instance = 2}}};
+  survey::join_runs(measured, {.survey = Survey{}}, {.instances = {{"a", {2, 9}}}});
+  REQUIRE(measured.warnings.size() == 1);
+  CHECK_THAT(measured.warnings[0].message, ContainsSubstring("never reached 1 launch "));
+}
+
+TEST_CASE("mean power is energy over the time between the readings") {
+  Survey survey{.gpus = {{.device = 0}, {.device = 1}}};
+  survey::add_energy(survey, {{.uuid = "a"}, {.uuid = "b"}}, {1'000'000'000, {{"a", 100}}},
+                     {3'000'000'000, {{"a", 700}}, "no counter"});
+  CHECK(survey.gpus[0].energy_j == 600);
+  CHECK(survey.gpus[0].mean_power_w.value() == Approx(300));
+  CHECK_FALSE(survey.gpus[1].energy_j);
+  CHECK(survey.unknown.at("energy_j") == "no counter");
+}
