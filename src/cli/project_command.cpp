@@ -1,0 +1,87 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <iostream>
+
+#include "analysis/projection/catalogue.hpp"
+#include "analysis/projection/project.hpp"
+#include "cli/arguments.hpp"
+#include "cli/command.hpp"
+#include "common/atomic_file.hpp"
+#include "common/text.hpp"
+#include "kanalyze/error.hpp"
+#include "report/projection/view.hpp"
+
+namespace kanalyze::cli {
+namespace {
+
+std::string known_gpus() {
+  return fmt::format("Known GPUs: {}.", fmt::join(analysis::catalogue_names(), ", "));
+}
+
+Syntax project_syntax() {
+  return {
+      .command = "kanalyze project",
+      .usage = "[options] REPORT --to GPU",
+      .description = "Estimates what a report's kernels would take on another GPU. Needs no GPU.",
+      .options = {{"to", "GPU", "A GPU from the list below, or any report recorded on that GPU"},
+                  {"format", "text|json|csv|markdown|html",
+                   "Default: by the extension of -o, else text"},
+                  {"o,output", "PATH", "Write to PATH instead of stdout"},
+                  {"f,force", "", "Replace an existing file"}},
+      .epilogue = "\n" + known_gpus() + "\n"};
+}
+
+GpuModel target_named(const std::string& name) {
+  if (auto known = analysis::find_gpu(name)) return *known;
+  if (std::error_code ignored; !std::filesystem::exists(name, ignored)) {
+    throw Error(fmt::format(
+        "'{}' is neither a known GPU nor a report.{}\n{} For any other, give a "
+        "report recorded on it.",
+        printable(name), did_you_mean(name, analysis::catalogue_names()), known_gpus()));
+  }
+  const Report recorded = read_report(name, [](const Launch&) { return false; });
+  if (recorded.devices.empty()) {
+    throw Error("'" + printable(name) +
+                "' describes no GPU. Give a report of a run that used one.");
+  }
+  return analysis::model_of(recorded.devices.front());
+}
+
+/// Keeps a long report small in memory.
+bool strip(Launch& launch) {
+  launch.unknown = {};
+  launch.stalls = std::vector<Stall>();
+  launch.findings = std::vector<Finding>();
+  launch.source = std::vector<SourceLine>();
+  return true;
+}
+
+int run(const std::vector<std::string>& words) {
+  const Arguments arguments(project_syntax(), words);
+  const std::string input = arguments.operands(1, 1).front();
+  const auto output = arguments.text("output");
+  const report::Format format =
+      report::choose_format(arguments.choice("format", report::format_names()), output);
+  if (!arguments.has("to")) throw Error("name the GPU with --to. " + known_gpus());
+  if (std::error_code ignored;
+      output && !arguments.has("force") && std::filesystem::is_regular_file(*output, ignored)) {
+    throw Error("'" + printable(*output) + "' exists. Add -f to overwrite it.");
+  }
+
+  const GpuModel target = target_named(*arguments.text("to"));
+  const Projection projection = analysis::project(read_report(input, strip), target);
+  const auto write = [&](std::ostream& out) {
+    report::write_projection(out, projection, format,
+                             output ? report::TextStyle() : report::style_for(STDOUT_FILENO));
+  };
+  output ? write_atomically(*output, write) : write(std::cout);
+  return exit_status::ok;
+}
+
+const Registration registration({"project", "Estimate a report's kernels on another GPU", run});
+
+}  // namespace
+}  // namespace kanalyze::cli

@@ -1,0 +1,2 @@
+kanalyze_test(projection kanalyze_analysis kanalyze_report)
+add_dependencies(test_projection kanalyze)
