@@ -36,7 +36,7 @@ bool is_markup(std::string_view text, std::size_t i) {
 /// GitHub finds mentions, references and links after it has resolved escapes.
 bool starts_link(std::string_view text, std::size_t i) {
   const std::string_view rest = text.substr(i);
-  return rest.starts_with('@') || rest.starts_with("://") ||
+  return rest.starts_with('@') || (rest.starts_with("//") && text.substr(0, i).ends_with(':')) ||
          (rest.starts_with('#') && rest.size() > 1 && is_digit(rest[1])) ||
          (rest.starts_with('.') && text.substr(0, i).ends_with("www"));
 }

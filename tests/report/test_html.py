@@ -76,7 +76,7 @@ def test_the_heaviest_kernel_opens_with_every_panel(browse, synthetic):
     assert seen["chart"][0][1] == pytest.approx([33.4 / 4.8, 33.4e12])  # The ridge.
     assert seen["inked"] and seen["loaded"] == 0
     assert seen["next"][0] == "LATENCY-BOUND"
-    assert "No FLOPs" in seen["next"][1] and "--set full" in seen["next"][2]
+    assert "no FLOPs" in seen["next"][1] and "--set full" in seen["next"][2]
 
 
 def test_the_kernel_table_sorts_by_value_and_filters_and_pages(browse, synthetic):

@@ -51,6 +51,14 @@ def test_estimates_and_unknowns_are_marked_and_explained(show, synthetic):
         assert expected in text
 
 
+def test_a_tensor_kernel_shows_no_trace_of_other_arithmetic(show, synthetic):
+    launch = synthetic.launch(nvtx=["s"], unknown={"roofline": "needs --set full"})
+    launch["speed_of_light"] |= {"tensor_pct": 85, "fp64_pct": 0, "fp32_pct": 0.01}
+    text = words(show(synthetic.report(launch)))
+    assert "Tensor cores 85.0 % busy L1" in text
+    assert "NVTX s Roofline needs --set full" in text
+
+
 def test_the_summary_names_the_set_that_would_answer_more(show, synthetic):
     launch = synthetic.launch(unknown={"findings.divergence": "needs --set full"})
     assert "Not checked (needs --set full): divergence." in show(synthetic.report(launch, launch))

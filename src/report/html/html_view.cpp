@@ -28,9 +28,9 @@ struct Level {
 };
 
 struct Arithmetic {
-  std::string precision;
+  std::string precision, why_unknown;
   Number flops_per_s, peak_flops_per_s;
-  KANALYZE_FIELDS(precision, flops_per_s, peak_flops_per_s)
+  KANALYZE_FIELDS(precision, why_unknown, flops_per_s, peak_flops_per_s)
 };
 
 struct LaunchData {
@@ -62,9 +62,12 @@ Number rounded(Number value) {
 }
 
 Arithmetic arithmetic(const Launch& launch) {
-  if (!launch.roofline) return {};
-  return {unit_name(launch.roofline->precision.value_or("")), rounded(launch.roofline->flops_per_s),
-          rounded(launch.roofline->peak_flops_per_s)};
+  if (!launch.roofline) {
+    const auto reason = launch.unknown.find("roofline");
+    return {"", reason != launch.unknown.end() ? reason->second : ""};
+  }
+  return {unit_name(launch.roofline->precision.value_or("")), "",
+          rounded(launch.roofline->flops_per_s), rounded(launch.roofline->peak_flops_per_s)};
 }
 
 std::vector<Level> levels(const Launch& launch) {

@@ -51,6 +51,15 @@ std::size_t fitting_bytes(std::string_view text, std::size_t width) {
   return text.size();
 }
 
+/// The last space up to `end`, but not the one between a figure and its unit; else `end`.
+std::size_t line_break(std::string_view text, std::size_t end) {
+  const std::size_t last = text.rfind(' ', end);
+  if (last == text.npos || last == 0) return end;
+  if (text[last - 1] < '0' || text[last - 1] > '9') return last;
+  const std::size_t earlier = text.rfind(' ', last - 1);
+  return earlier != text.npos && earlier > 0 ? earlier : last;
+}
+
 std::string with_bold_headline(const std::string& line, const TextStyle& style) {
   const std::size_t end = line.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ- ");
   if (end == std::string::npos || end < 6 || (line[end] != ':' && line[end] != '(')) return line;
@@ -96,14 +105,7 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width) {
   std::vector<std::string> lines;
   for (std::string_view rest = plain; !rest.empty();) {
     std::size_t end = fitting_bytes(rest, std::max<std::size_t>(width, 2));
-    if (end < rest.size()) {
-      std::size_t space = rest.rfind(' ', end);
-      // "50 %" stays together.
-      if (space != rest.npos && space > 0 && rest.substr(space).starts_with(" %")) {
-        space = rest.rfind(' ', space - 1);
-      }
-      if (space != rest.npos && space > 0) end = space;
-    }
+    if (end < rest.size()) end = line_break(rest, end);
     lines.emplace_back(rest.substr(0, rest.find_last_not_of(' ', end - 1) + 1));
     rest.remove_prefix(std::min(rest.find_first_not_of(' ', end), rest.size()));
   }

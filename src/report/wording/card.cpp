@@ -41,14 +41,16 @@ std::vector<std::string> heading(const Launch& launch, const CardContext& contex
 std::string arithmetic_note(const Launch& launch) {
   const SpeedOfLight& pct = launch.speed_of_light;
   Phrases parts;
-  const auto add = [&](const char* name, Number share, Number peak) {
-    if (!share || *share <= 0) return;
-    parts.add(fmt::format("{} {} of {}", name, percent_text(share, launch.estimated),
-                          peak ? format_flop_rate(peak) : "peak"));
+  // A trace of one kind says nothing beside another.
+  const Number most = std::max({pct.tensor_pct, pct.fp64_pct, pct.fp32_pct});
+  const auto used = [&](Number share) { return share > 0 && (share >= 0.05 || share == most); };
+  const auto add = [&](const char* name, Number share, const std::string& of_what) {
+    if (!used(share)) return;
+    parts.add(fmt::format("{} {} {}", name, percent_text(share, launch.estimated), of_what));
   };
-  add("Tensor", pct.tensor_pct, {});
-  add("FP64", pct.fp64_pct, launch.peak.fp64_flops_per_s);
-  add("FP32", pct.fp32_pct, launch.peak.fp32_flops_per_s);
+  add("Tensor cores", pct.tensor_pct, "busy");
+  add("FP64", pct.fp64_pct, "of " + format_flop_rate(launch.peak.fp64_flops_per_s));
+  add("FP32", pct.fp32_pct, "of " + format_flop_rate(launch.peak.fp32_flops_per_s));
   return parts.joined();
 }
 
@@ -136,8 +138,8 @@ std::string access_text(const Efficiency& efficiency) {
 /// Whether a card says why the value at this path is unknown.
 bool explains(std::string_view path) {
   return path == "duration_ns" || path == "speed_of_light" || path == "source" ||
-         path.ends_with(".sm_pct") || path.ends_with(".l1_pct") || path.ends_with(".l2_pct") ||
-         path.ends_with(".dram_pct");
+         path == "roofline" || path.ends_with(".sm_pct") || path.ends_with(".l1_pct") ||
+         path.ends_with(".l2_pct") || path.ends_with(".dram_pct");
 }
 
 bool shows_counter(std::string_view name, const Options& options, bool every) {
@@ -154,6 +156,8 @@ void add_unknowns(std::vector<Fact>& facts, const Launch& launch, const Options&
   for (const auto& [path, reason] : launch.unknown) {
     if (path == "source") {
       if (options.source) facts.push_back({"Source", reason});
+    } else if (path == "roofline") {
+      if (!launch.estimated) facts.push_back({"Roofline", reason});
     } else if (explains(path) && std::ranges::count(facts, reason, &Fact::text) == 0) {
       facts.push_back({"Unknown", reason});
     }
@@ -165,7 +169,7 @@ std::vector<Fact> facts(const Launch& launch, const std::string& title, const Op
   for (const std::string& range : launch.nvtx) ranges.add(elide(range, max_range_bytes));
   const std::string path = ranges.joined(" / ");
   std::vector<Fact> list = {
-      {"NVTX", title.starts_with(printable(path)) ? "" : path},
+      {"NVTX", (title + ": ").starts_with(printable(path) + ": ") ? "" : path},
       {"Occupancy", occupancy_text(launch)},
       {"Resources", resources_text(launch)},
       {"Roofline", launch.roofline ? roofline_text(*launch.roofline) : ""},

@@ -91,8 +91,8 @@ function drawRoofline(launch, otherKernels) {
   const { arithmetic, levels } = launch;
   const dots = launchDots(launch);
   byId("chart").hidden = dots.length === 0;
-  byId("no-roofline").textContent =
-    dots.length > 0 ? "" : "No FLOPs or no bytes were counted for this launch.";
+  const why = arithmetic.why_unknown || "no FLOPs or no bytes were counted";
+  byId("no-roofline").textContent = dots.length > 0 ? "" : `No roofline: ${why}.`;
   if (dots.length === 0) return;
 
   dots.push(kernelDots(otherKernels, arithmetic.precision));
