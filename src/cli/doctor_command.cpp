@@ -90,7 +90,7 @@ std::string run_trial(int ordinal) {
   Report& report = outcome.report;
   analysis::analyze(report);
   std::vector<std::string> notes;
-  for (const auto& launch : report.unmeasured) notes.push_back(launch.reason);
+  if (!report.unmeasured.empty()) notes.push_back(report.unmeasured.front().reason);
   for (const auto& warning : report.warnings) notes.push_back(warning.message);
   if (outcome.status != exit_status::ok) throw Error(fmt::format("{}", fmt::join(notes, " ")));
   const Launch& launch = report.launches.front();
@@ -99,7 +99,7 @@ std::string run_trial(int ordinal) {
   notes.insert(
       notes.begin(),
       fmt::format("a kernel of {} was measured in {} passes ({} replay), and its result is right.",
-                  format_duration(*launch.duration_ns), launch.passes, launch.replay));
+                  format_duration(launch.duration_ns), launch.passes, launch.replay));
   return fmt::format("{}", fmt::join(notes, " "));
 }
 

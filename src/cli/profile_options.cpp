@@ -154,7 +154,7 @@ launch::OutputFile reserve_output(const Arguments& arguments) {
 }
 
 std::filesystem::path capture_folder(const Arguments& arguments) {
-  const std::string folder = arguments.text("keep-captures").value_or("");
+  std::string folder = arguments.text("keep-captures").value_or("");
   std::error_code error;
   if (!folder.empty()) std::filesystem::create_directories(folder, error);
   if (error) throw Error("cannot create " + folder + ": " + error.message() + ".");

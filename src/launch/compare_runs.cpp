@@ -71,8 +71,9 @@ Captures combine_runs(std::vector<Captures> runs, bool cut_short) {
   std::ranges::sort(kept);
 
   Captures combined;
-  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-    for (auto& capture : *run) {
+  std::ranges::reverse(runs);  // The last run, which has the results, leads.
+  for (auto& run : runs) {
+    for (auto& capture : run) {
       std::erase_if(capture.launches, [&](const auto& entry) {
         return !std::ranges::binary_search(kept, &entry.second);
       });

@@ -53,6 +53,12 @@ void RepeatedStreams::attach(Program& program) {
     if (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)) start_recording();
   } else {
     stop_recording();
+    if (const int cause = std::exchange(recording_error_, 0); cause != 0) {
+      say(
+          fmt::format("stdin could not be recorded ({}), so later runs get only a part of it. Read "
+                      "it from a file, or set TMPDIR.",
+                      std::strerror(cause)));
+    }
     if (input_start_ >= 0) {
       lseek(STDIN_FILENO, input_start_, SEEK_SET);
     } else {
@@ -81,12 +87,6 @@ void RepeatedStreams::stop_recording() {
   if (!relay_.joinable()) return;
   eventfd_write(stop_.get(), 1);
   relay_.join();
-  if (recording_error_ != 0) {
-    say(
-        fmt::format("stdin could not be recorded ({}), so later runs get only a part of it. Read "
-                    "it from a file, or set TMPDIR.",
-                    std::strerror(recording_error_)));
-  }
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): closing the pipe ends the program's input.

@@ -147,7 +147,8 @@ TEST_CASE("the manual names every option") {
     if (manual.find(word) == std::string::npos) missing.push_back(word);
   }
   CHECK(options > 20);
-  CHECK(missing == Words{});
+  CAPTURE(missing);
+  CHECK(missing.empty());
 }
 
 TEST_CASE("metrics lists sets and counters with no GPU") {

@@ -7,4 +7,4 @@ set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stand_in_driver)
 
 kanalyze_test(launch kanalyze_launch kanalyze_analysis)
-add_dependencies(test_launch kanalyze stand_in stand_in_driver)
+add_dependencies(test_launch kanalyze kanalyze_inject kanalyze_shim stand_in stand_in_driver)
