@@ -8,7 +8,18 @@
 
 namespace kanalyze::launch {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+/// Adds `item` to the end of a colon-separated variable.
+void extend(Environment& environment, const char* name, const std::string& item) {
+  const char* others = std::getenv(name);
+  environment[name] =
+      others != nullptr && *others != '\0' ? fmt::format("{}:{}", others, item) : item;
+}
+
+}  // namespace
 
 Environment injection_environment(const fs::path& library, std::vector<Warning>& warnings) {
   Environment environment;
@@ -33,10 +44,9 @@ void preload(Environment& environment, const fs::path& library, const fs::path& 
     spelt = scratch / library.filename();
     fs::create_symlink(library, spelt);
   }
-  // Ours comes last: sanitizer runtimes insist on coming first.
-  const char* others = std::getenv("LD_PRELOAD");
-  environment["LD_PRELOAD"] =
-      (others != nullptr && *others != '\0' ? std::string(others) + ":" : "") + spelt.string();
+  extend(environment, "LD_PRELOAD", spelt);
+  // AddressSanitizer ends a program in which another library is loaded before its own.
+  extend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 std::string host_name() {

@@ -117,6 +117,7 @@ OutputFile::OutputFile(const std::string& pattern, bool force) : path_(expand(pa
   if (!file_) throw unwritable(path_, cause);
   // The new report is written beside the old one, and then renamed.
   if (access(fs::canonical(path_).parent_path().c_str(), W_OK) != 0) throw unwritable(path_, errno);
+  replaces_ = true;
 }
 
 bool OutputFile::create() {

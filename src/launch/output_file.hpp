@@ -23,14 +23,14 @@ class OutputFile {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   /// Whether writing replaces a file that was there before.
-  [[nodiscard]] bool replaces() const { return !created_; }
+  [[nodiscard]] bool replaces() const { return replaces_; }
 
  private:
   bool create();
 
   std::filesystem::path path_;
   Descriptor file_;
-  bool created_ = false;
+  bool created_ = false, replaces_ = false;
 };
 
 /// Writes `report` and returns true. When that fails, says why, saves it wherever there is room,

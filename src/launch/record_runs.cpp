@@ -169,7 +169,8 @@ class Recorder {
       const fs::path name = fmt::format("run-{}", run);
       const fs::path target = job_.keep_captures / name;
       fs::create_directories(target, error);
-      for (const auto& entry : fs::directory_iterator(scratch_.path() / name)) {
+      if (error) break;
+      for (const auto& entry : fs::directory_iterator(scratch_.path() / name, error)) {
         if (error || !entry.is_regular_file()) continue;
         fs::copy_file(entry, target / entry.path().filename(), fs::copy_options::overwrite_existing,
                       error);

@@ -240,6 +240,14 @@ TEST_CASE("another tool's libraries are kept or warned of") {
   CHECK_THAT(warning(session.report(), "other_injection"), ContainsSubstring("/opt/other.so"));
 }
 
+TEST_CASE("a program built with AddressSanitizer still runs") {
+  const Session session;
+  write_file(session.folder / "a.c", "int main(void) { return 7; }\n");
+  if (session.shell("cc -fsanitize=address a.c && ./a.out").status != 7)
+    skip("no AddressSanitizer");
+  CHECK(session.kanalyze({"./a.out"}).status == 7);
+}
+
 TEST_CASE("an installation works from a path with a space") {
   const Session session;
   const auto outcome = session.shell(
