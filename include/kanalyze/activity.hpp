@@ -44,7 +44,7 @@ struct Event {
   bool pageable = false;
   std::uint8_t device = 0;        ///< CUDA's ordinal in that process.
   std::uint32_t name = 0;         ///< Index into the process's `kernels` or `functions`.
-  std::uint32_t lane = 0;         ///< The stream, or the host thread.
+  std::uint32_t lane = 0;         ///< The stream, the host thread, or the context of memory.
   std::uint32_t correlation = 0;  ///< The same for a call and the work that it starts.
   std::int64_t start_ns = 0, end_ns = 0;
   std::int64_t amount = 0;

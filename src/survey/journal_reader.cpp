@@ -23,8 +23,10 @@ struct Chunk {
   std::size_t count;
 };
 
+/// At one moment, memory is freed before any is taken, so that no false peak arises.
 bool before(const Event& a, const Event& b) {
-  return a.start_ns != b.start_ns ? a.start_ns < b.start_ns : a.end_ns > b.end_ns;
+  if (a.start_ns != b.start_ns) return a.start_ns < b.start_ns;
+  return a.end_ns != b.end_ns ? a.end_ns > b.end_ns : a.amount < b.amount;
 }
 
 /// A chunk in memory, with its next event last.

@@ -128,6 +128,25 @@ TEST_CASE("a survey names what bounds the run", "[timing]") {
   CHECK(value(verdict.bound) == bound);
 }
 
+TEST_CASE("a survey of PyTorch warns when the program starts its own profiler", "[shared]") {
+  if (run_on_gpu({"python3", "-c", "import importlib.util as u; assert u.find_spec('torch')"})
+          .status != 0) {
+    skip("PyTorch is not installed");
+  }
+  const auto [outcome, report] = surveyed({"python3", "-c", R"(
+import torch
+x = torch.zeros(1 << 20, device="cuda")
+for _ in range(50):
+    x += 1
+with torch.profiler.profile():
+    x *= 2
+print(int(x[0]))
+)"});
+  CHECK(outcome.out == "100\n");
+  CHECK(warns(report, "other_profiler"));
+  CHECK(std::ranges::count(report.survey->kernels, 50, &SurveyKernel::launches) == 1);
+}
+
 TEST_CASE("top measures the heaviest kernels of a survey", "[timing][top]") {
   const Words weather = sample_command("weather 40 20");
   const auto [outcome, report] = profile("--top 2", weather);

@@ -11,6 +11,7 @@
 #include "support/catch.hpp"
 #include "support/paths.hpp"
 #include "survey/energy.hpp"
+#include "survey/inject/context_memory.hpp"
 #include "survey/journal.hpp"
 #include "survey/journal_reader.hpp"
 #include "survey/top.hpp"
@@ -132,9 +133,12 @@ TEST_CASE_METHOD(Recorder, "a driver call inside a runtime call is not counted t
 }
 
 TEST_CASE_METHOD(Recorder, "peak memory sums the processes that live at once") {
-  record(std::vector{memory(1, 100), memory(5, 50), memory(6, -50), span(Kind::finish, 10, 10)});
-  record(std::vector{memory(7, 70), memory(20, 90)});
+  record(std::vector{memory(1, 100), memory(5, 50), memory(6, -50), span(Kind::finish, 10, 10),
+                     memory(11, -100)});
+  record(std::vector{memory(7, 70), memory(20, 90), memory(30, 90), memory(30, -90)});
   CHECK(summary().gpus.at(0).peak_memory_bytes == 170);
+  record(std::vector{memory(25, 20)});
+  CHECK(summary().gpus.at(0).peak_memory_bytes == 180);
 }
 
 TEST_CASE_METHOD(Recorder,
@@ -160,6 +164,18 @@ TEST_CASE_METHOD(Recorder,
   report::write_trace(trace, survey::read_journals(path()).run);
   CHECK_THAT(trace.str(), ContainsSubstring(R"("tid":4194305,"ts":3.000,"dur":4.000)"));
   CHECK_THAT(trace.str(), ContainsSubstring(R"("tid":4194304,"ts":8.000,"dur":1.000)"));
+}
+
+TEST_CASE("a context gives back its memory even when the records arrive after its end") {
+  survey::ContextMemory contexts;
+  CHECK_FALSE(contexts.add(memory(1, 100)));
+  CHECK(contexts.end(0, 5 * us) == 100);
+  const Event undoing = contexts.add(memory(2, 30)).value();
+  CHECK(undoing.amount == -30);
+  CHECK(undoing.start_ns == 5 * us);
+  // A primary context comes back under the same number.
+  CHECK_FALSE(contexts.add(memory(6, 7)));
+  CHECK(contexts.end(0, 9 * us) == 7);
 }
 
 TEST_CASE("calls are told apart by what they do with the time") {

@@ -33,6 +33,7 @@ struct ProcessState {
   std::map<std::uint32_t, std::int64_t> call_ends;  ///< By thread.
   std::map<int, std::int64_t> memory_bytes;         ///< By the run's device.
   std::set<std::uint32_t> streams;
+  bool finished = false;  ///< All its memory then counts as freed.
 };
 
 struct GpuState {
@@ -46,6 +47,7 @@ struct OpenWait {
   Function* function;
   const Coverage* gpu_work;
   double busy_before_ns;
+  double least_ns;  ///< With no more GPU work than this during it, the call was not waiting.
   bool operator<(const OpenWait& other) const { return end_ns > other.end_ns; }
 };
 
@@ -117,6 +119,7 @@ class Summarizer {
         return;
       case Kind::finish:
         for (const auto& [gpu, bytes] : process.memory_bytes) add_memory(process, gpu, -bytes);
+        process.finished = true;
         return;
     }
   }
@@ -182,8 +185,8 @@ class Summarizer {
         function.kind == CallKind::synchronize || function.kind == CallKind::blocking_copy;
     const bool may_wait = function.kind != CallKind::setup && function.kind != CallKind::other;
     if (always_waits || (may_wait && duration_ns >= held_up_ns)) {
-      waits_.push(
-          {event.end_ns, &function, &process.gpu_work, process.gpu_work.before(event.start_ns)});
+      waits_.push({event.end_ns, &function, &process.gpu_work,
+                   process.gpu_work.before(event.start_ns), always_waits ? 0 : 0.5 * held_up_ns});
     }
   }
 
@@ -191,12 +194,12 @@ class Summarizer {
     for (; !waits_.empty() && waits_.top().end_ns <= now_ns; waits_.pop()) {
       const OpenWait& wait = waits_.top();
       const double waited_ns = wait.gpu_work->before(wait.end_ns) - wait.busy_before_ns;
-      if (waited_ns > 0) tally(wait.function->waits, waited_ns);
+      if (waited_ns > wait.least_ns) tally(wait.function->waits, waited_ns);
     }
   }
 
   void add_memory(ProcessState& process, int device, std::int64_t bytes) {
-    bytes = std::max(bytes, -process.memory_bytes[device]);
+    if (process.finished) return;
     process.memory_bytes[device] += bytes;
     GpuState& gpu = gpus_[device];
     gpu.memory_bytes += bytes;

@@ -66,6 +66,13 @@ int device_of(CUcontext context) {
   return static_cast<int>(device);
 }
 
+void on_context(CUpti_CallbackId id, CUcontext context) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return tracer->context_created(device_of(context));
+  std::uint32_t number = 0;
+  CUPTI_CALL(cuptiGetContextId, context, &number);
+  tracer->context_ends(device_of(context), number);
+}
+
 /// CUPTI's memory records leave out the ranges that allocators map themselves.
 void on_mapping(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (call.callbackSite != CUPTI_API_EXIT ||
@@ -83,7 +90,7 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
                           const void* data) {
   guarded([&] {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      tracer->context_created(device_of(static_cast<const CUpti_ResourceData*>(data)->context));
+      on_context(id, static_cast<const CUpti_ResourceData*>(data)->context);
     } else {
       on_mapping(id, *static_cast<const CUpti_CallbackData*>(data));
     }
@@ -100,7 +107,8 @@ void leave_out_queries() {
   }
   for (const auto id :
        {CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent, CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice,
-        CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState}) {
+        CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState,
+        CUPTI_DRIVER_TRACE_CBID_cuKernelGetName}) {
     CUPTI_TRY(cuptiActivityEnableDriverApi, id, 0);
   }
 }
@@ -109,8 +117,10 @@ void start_tracing() {
   // Subscribing also makes a profiler inside the program stand back, not take our buffers.
   CUpti_SubscriberHandle subscriber = nullptr;
   CUPTI_CALL(cuptiSubscribe, &subscriber, on_callback, nullptr);
-  CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-             CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+  for (const auto id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+    CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
   for (const auto id : {CUPTI_DRIVER_TRACE_CBID_cuMemMap, CUPTI_DRIVER_TRACE_CBID_cuMemUnmap}) {
     CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }

@@ -90,9 +90,11 @@ void Tracer::take_buffer(std::span<std::uint8_t> buffer) {
     // Work that was still on the GPU at the last flush has no times.
     if (event->start_ns <= 0 || event->end_ns < event->start_ns) {
       ++untimed;
-    } else {
-      events.push_back(*event);
+      continue;
     }
+    events.push_back(*event);
+    if (event->kind != Kind::memory) continue;
+    if (const auto undoing = context_memory_.add(*event)) events.push_back(*undoing);
   }
   journal_.write(events);
   if (untimed > 0) mark({.kind = Kind::dropped, .amount = untimed});
@@ -103,6 +105,14 @@ void Tracer::context_created(int device) {
   const std::scoped_lock lock(devices_mutex_);
   used_devices_.set(device);
   sem_post(&wake_);
+}
+
+void Tracer::context_ends(int device, std::uint32_t context) {
+  const std::int64_t time_ns = now_ns();
+  mark({.kind = Kind::memory,
+        .device = static_cast<std::uint8_t>(device),
+        .amount = -context_memory_.end(context, time_ns)},
+       time_ns);
 }
 
 void Tracer::memory_changed(int device, std::int64_t bytes) {
@@ -125,8 +135,8 @@ void Tracer::describe_new_devices() {
   }
 }
 
-void Tracer::mark(Event event) {
-  event.start_ns = event.end_ns = now_ns();
+void Tracer::mark(Event event, std::int64_t time_ns) {
+  event.start_ns = event.end_ns = time_ns;
   journal_.write(std::span(&event, 1));
 }
 

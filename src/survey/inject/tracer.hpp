@@ -9,6 +9,7 @@
 #include <mutex>
 #include <span>
 
+#include "survey/inject/context_memory.hpp"
 #include "survey/inject/translator.hpp"
 #include "survey/journal.hpp"
 
@@ -28,16 +29,18 @@ class Tracer {
 
   void take_buffer(std::span<std::uint8_t> buffer);
   void context_created(int device);
+  void context_ends(int device, std::uint32_t context);
   void memory_changed(int device, std::int64_t bytes);
 
  private:
   void collect();
   void describe_new_devices();
-  void mark(activity::Event event);
+  void mark(activity::Event event, std::int64_t time_ns = now_ns());
 
   JournalWriter journal_;
   Translator translator_;
   std::mutex translating_;
+  ContextMemory context_memory_;
   std::mutex devices_mutex_;
   std::bitset<256> used_devices_, described_devices_;
 

@@ -74,6 +74,7 @@ std::optional<Event> memory(const CUpti_ActivityMemory3& record) {
   const bool frees = record.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
   return Event{.kind = Kind::memory,
                .device = static_cast<std::uint8_t>(record.deviceId),
+               .lane = record.isAsync != 0 ? 0 : record.contextId,  // Pools outlive contexts.
                .start_ns = time,
                .end_ns = time,
                .amount = frees ? -bytes : bytes};
