@@ -1,0 +1,5 @@
+if(TARGET CUDA::cublas)
+  target_link_libraries(blas_products PRIVATE CUDA::cublas)
+else()
+  kanalyze_skip_sample(blas_products)
+endif()
