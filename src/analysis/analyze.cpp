@@ -40,7 +40,7 @@ void analyze(Report& report) {
     readings[device].load(launch.counters);
     const Subject subject{launch, report.devices[device], readings[device]};
     for (const auto step : {derive_throughput, derive_occupancy, derive_roofline, derive_efficiency,
-                            derive_stalls, derive_verdict}) {
+                            derive_stalls, derive_findings, derive_verdict}) {
       step(subject);
     }
   }

@@ -3,9 +3,16 @@
 namespace kanalyze::analysis {
 
 Value conflict_wavefronts(const Readings& counters) {
-  const Value needed = larger(counters["shared_requests"] - counters["shared_atomics"],
-                              counters["shared_bytes"] / wavefront_bytes);
-  return larger(counters["shared_wavefronts"] - counters["shared_atomic_wavefronts"] - needed, 0);
+  const auto excess = [](Value wavefronts, Value requests, Value bytes) {
+    return larger(wavefronts - larger(requests, bytes / wavefront_bytes), 0);
+  };
+  // Both are upper bounds. The hardware also counts atomics and clashes with L1's other clients,
+  // and a wide access takes extra wavefronts even when its threads share their bytes.
+  return smaller(counters["shared_conflicts"],
+                 excess(counters["shared_load_wavefronts"], counters["shared_loads"],
+                        counters["shared_load_bytes"]) +
+                     excess(counters["shared_store_wavefronts"], counters["shared_stores"],
+                            counters["shared_store_bytes"]));
 }
 
 Value threads_per_instruction(const Readings& counters) {

@@ -5,7 +5,7 @@
 
 namespace kanalyze::analysis {
 
-/// Shared-memory wavefronts of loads and stores beyond what their bytes need.
+/// The wavefronts that bank conflicts add to loads and stores of shared memory.
 Value conflict_wavefronts(const Readings& counters);
 /// The threads that take part in the average instruction, of 32.
 Value threads_per_instruction(const Readings& counters);

@@ -34,4 +34,9 @@ Value Subject::active_share() const {
   return smaller(counters["sm_active_max"] / elapsed_cycles, 1);
 }
 
+Value Subject::fp16_pct() const {
+  return 100 * 1e9 * derived("flops.fp16", launch.flops.fp16) / counters["duration"] /
+         derived("peak.fp16_flops_per_s", launch.peak.fp16_flops_per_s);
+}
+
 }  // namespace kanalyze::analysis

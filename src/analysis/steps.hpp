@@ -31,6 +31,8 @@ struct Subject {
   [[nodiscard]] double warps_per_block() const;
   /// The part of the launch, from 0 to 1, for which its longest-running SM had work.
   [[nodiscard]] Value active_share() const;
+  /// FP16 FLOPs outside the tensor cores, as a percentage of their peak.
+  [[nodiscard]] Value fp16_pct() const;
 };
 
 void derive_throughput(const Subject& subject);

@@ -40,6 +40,15 @@ void derive_flops(const Subject& subject) {
       subject.field("speed_of_light.fp32_pct", 100 * per_second(counters, fp32) / fp32_peak);
 }
 
+/// The chip reports its peak with 2:4 sparsity, which only sparse products can reach.
+Value tensor_peak(const Subject& subject, std::string_view type, Value per_cycle, Value ops) {
+  const Value reported = per_cycle * subject.counters["sm_clock"];
+  const bool has_sparsity =
+      type != "fp64" && type != "int1" && !subject.device.chip.starts_with("TU");
+  const bool used_sparsity = per_second(subject.counters, ops) > reported / 2;
+  return has_sparsity && !used_sparsity ? reported / 2 : reported;
+}
+
 void derive_tensor_flops(const Subject& subject) {
   const auto& [launch, device, counters] = subject;
   struct Type {
@@ -55,8 +64,9 @@ void derive_tensor_flops(const Subject& subject) {
   for (const auto& type : types) {
     if (!counters.collected(type.ops)) continue;
     launch.flops.tensor[type.name] = subject.field("flops.tensor." + type.name, counters[type.ops]);
-    launch.peak.tensor_flops_per_s[type.name] = subject.field(
-        "peak.tensor_flops_per_s." + type.name, counters[type.peak] * counters["sm_clock"]);
+    launch.peak.tensor_flops_per_s[type.name] =
+        subject.field("peak.tensor_flops_per_s." + type.name,
+                      tensor_peak(subject, type.name, counters[type.peak], counters[type.ops]));
   }
   if (launch.flops.tensor.empty()) {
     subject.explain("flops.tensor", counters["tensor_ops_fp16"].why());
@@ -83,9 +93,12 @@ void derive_bytes(const Subject& subject) {
       subject.field("peak.l1_bytes_per_s", wavefront_bytes * counters["l1_wavefront_peak"]);
 }
 
-/// A unit is at least as busy as its main part, and as any other part that was collected.
-Value lower_bound(Value main, std::initializer_list<Value> others) {
-  for (const Value part : others) main = larger(main, part.otherwise(0));
+/// A unit is as busy as its main part, or as the busiest other part that was collected.
+Value busiest_part(const Readings& counters, Value main,
+                   std::initializer_list<std::string_view> others) {
+  for (const auto role : others) {
+    if (counters.collected(role)) main = larger(main, counters[role]);
+  }
   return main;
 }
 
@@ -101,14 +114,20 @@ void derive_percentages(const Subject& subject) {
     return 100 * per_second(counters, amount) / peak;
   };
 
-  const Value sm = measured_or(
-      "sm_pct",
-      lower_bound(counters["issue_pct"], {counters["fp64_pipe_pct"], counters["tensor_pipe_pct"],
-                                          counters["xu_pipe_pct"]}));
+  // A100 and H100 also send plain FP16 arithmetic through the tensor pipe.
+  const Value tensor = larger(counters["tensor_pipe_pct"] - subject.fp16_pct().otherwise(0), 0);
+  const Value sm_parts = busiest_part(
+      counters, counters["issue_pct"],
+      {"fp64_pipe_pct", "fma_pipe_pct", "fma_heavy_pipe_pct", "fp16_pipe_pct", "tensor_pipe_pct",
+       "alu_pipe_pct", "xu_pipe_pct", "lsu_pipe_pct", "constant_cache_pct", "writeback_pct"});
+  // One pass has room for only a few of the parts.
+  const Value sm = counters.collected("lsu_pipe_pct") && !counters.collected("sm_pct")
+                       ? sm_parts
+                       : measured_or("sm_pct", sm_parts);
   const Value l1 = measured_or("l1_pct", counters["l1_wavefront_pct"]);
-  const Value l2 =
-      measured_or("l2_pct", lower_bound(of_peak(counters["l2_sectors"], counters["l2_sector_peak"]),
-                                        {counters["l2_tag_pct"], counters["l2_data_pct"]}));
+  const Value l2 = measured_or(
+      "l2_pct", busiest_part(counters, of_peak(counters["l2_sectors"], counters["l2_sector_peak"]),
+                             {"l2_tag_pct", "l2_data_pct"}));
   const Value dram = measured_or(
       "dram_pct", of_peak(counters["dram_read"] + counters["dram_write"],
                           subject.derived("peak.dram_bytes_per_s", launch.peak.dram_bytes_per_s)));
@@ -119,7 +138,7 @@ void derive_percentages(const Subject& subject) {
   light.l2_pct = subject.field("speed_of_light.l2_pct", l2);
   light.dram_pct = subject.field("speed_of_light.dram_pct", dram);
   light.memory_pct = subject.field("speed_of_light.memory_pct", larger(dram, larger(l2, l1)));
-  light.tensor_pct = subject.field("speed_of_light.tensor_pct", counters["tensor_pipe_pct"]);
+  light.tensor_pct = subject.field("speed_of_light.tensor_pct", tensor);
 }
 
 }  // namespace

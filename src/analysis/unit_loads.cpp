@@ -41,25 +41,28 @@ std::vector<UnitLoad> memory_loads(const Subject& subject) {
 
 std::vector<UnitLoad> compute_loads(const Subject& subject) {
   const auto& [launch, device, counters] = subject;
-  const Value fp16_pct = 100 * 1e9 * subject.derived("flops.fp16", launch.flops.fp16) /
-                         counters["duration"] /
-                         subject.derived("peak.fp16_flops_per_s", launch.peak.fp16_flops_per_s);
-  // The FMA pipe also multiplies integers and, on some chips, FP16.
-  const bool mostly_fp32 = !(2 * Value::of(launch.speed_of_light.fp32_pct, "unknown") <
-                             metrics::thresholds().carried_from * counters["fma_pipe_pct"]);
-  const Value fma = counters["fma_pipe_pct"];
-  const Value integer =
-      mostly_fp32 ? counters["alu_pipe_pct"] : larger(counters["alu_pipe_pct"], fma);
-  auto loads = busiest_first({{"tensor", launch.speed_of_light.tensor_pct},
-                              {"fp64", counters["fp64_pipe_pct"].number()},
-                              {"fp32", mostly_fp32 ? fma.number() : launch.speed_of_light.fp32_pct},
-                              {"fp16", fp16_pct.number()},
-                              {"integer", integer.number()},
-                              {"special", counters["xu_pipe_pct"].number()},
-                              {"lsu", counters["lsu_pipe_pct"].number()},
-                              {"issue", counters["issue_pct"].number()}});
+  Value fp32 = subject.derived("speed_of_light.fp32_pct", launch.speed_of_light.fp32_pct);
+  Value fp16 = subject.fp16_pct();
+  Value integer = counters["alu_pipe_pct"];
+  // The FMA pipe serves all three, and counts for the one with at least half of its instructions.
+  // An addition or a multiplication is half as many FLOPs as the peak assumes.
+  if (const Value fma = counters["fma_pipe_pct"]; fma.known()) {
+    Value& floating = fp16 > fp32 ? fp16 : fp32;
+    Value& user = 2 * floating < fma / 2 ? integer : floating;
+    user = larger(user.otherwise(0), larger(fma, counters["fma_heavy_pipe_pct"].otherwise(0)));
+  }
+  auto loads =
+      busiest_first({{"tensor", launch.speed_of_light.tensor_pct},
+                     {"fp64", counters["fp64_pipe_pct"].number()},
+                     {"fp32", fp32.number()},
+                     {"fp16", larger(fp16, counters["fp16_pipe_pct"].otherwise(0)).number()},
+                     {"integer", integer.number()},
+                     {"special", counters["xu_pipe_pct"].number()},
+                     {"lsu", counters["lsu_pipe_pct"].number()},
+                     {"constant", counters["constant_cache_pct"].number()},
+                     {"issue", counters["issue_pct"].number()}});
   if (loads.size() > 1) prefer(loads, "issue", loads[1].unit);
-  // sm_pct covers many more parts than are collected one by one.
+  // sm_pct also covers parts that have no name of their own here.
   const Number sm = launch.speed_of_light.sm_pct;
   const double named = loads.empty() ? 0 : std::ranges::max(loads, {}, &UnitLoad::pct).pct;
   if (sm && (loads.empty() || named < metrics::thresholds().carried_from * *sm)) {
@@ -80,6 +83,7 @@ std::string_view unit_in_words(std::string_view unit) {
       {"integer", "integer and logic arithmetic"},
       {"special", "the pipe for special functions and conversions"},
       {"lsu", "the load-store pipe"},
+      {"constant", "the constant cache"},
       {"issue", "instruction issue"},
       {"sm", "the busiest part of the SM"}};
   return words.at(unit);

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "analysis/unit_loads.hpp"
+#include "analysis/vocabulary.hpp"
 #include "common/units.hpp"
 #include "metrics/thresholds.hpp"
 
@@ -48,7 +49,12 @@ void blame_unit(Launch& launch, const UnitLoad& load, bool memory) {
       rate_note(launch, load.unit), format_percent(memory ? light.sm_pct : light.memory_pct),
       memory ? "the SMs" : "memory"));
   launch.verdict.at_roof = load.pct >= thresholds().roof_from_pct && launch.findings.empty();
-  if (launch.verdict.at_roof) launch.verdict.reason += ": the kernel is at its roof";
+  if (!launch.verdict.at_roof) return;
+  const bool checked = std::ranges::all_of(
+      finding_ids, [&](const std::string& id) { return why_unjudged(launch, id).empty(); });
+  launch.verdict.reason +=
+      checked ? ": the kernel is at its roof, and only less work can speed it up"
+              : ": the kernel is at its roof, unless some of that work is needless";
 }
 
 /// The cause of a latency-bound launch, and the reason without its full stop.

@@ -11,8 +11,8 @@ namespace kanalyze::analysis {
 inline const std::vector<std::string> verdict_bounds = {"latency", "compute", "memory"};
 
 inline const std::vector<std::string> verdict_limiters = {
-    "dram",    "l2",  "l1",    "tensor", "fp64",       "fp32",          "fp16",  "integer",
-    "special", "lsu", "issue", "sm",     "small_grid", "low_occupancy", "stalls"};
+    "dram",    "l2",  "l1",       "tensor", "fp64", "fp32",       "fp16",          "integer",
+    "special", "lsu", "constant", "issue",  "sm",   "small_grid", "low_occupancy", "stalls"};
 
 inline const std::vector<std::string> finding_ids = {
     "small_grid", "tail_effect",     "low_occupancy",   "uncoalesced_access", "bank_conflicts",
@@ -20,7 +20,8 @@ inline const std::vector<std::string> finding_ids = {
 
 /// Why the rule with this id could not judge the launch; empty when it could.
 inline std::string why_unjudged(const Launch& launch, const std::string& id) {
-  const auto found = launch.unknown.find("findings." + id);
+  auto found = launch.unknown.find("findings." + id);
+  if (found == launch.unknown.end()) found = launch.unknown.find("findings");
   return found != launch.unknown.end() ? found->second : "";
 }
 

@@ -26,7 +26,9 @@ const std::vector<cupti::Chip>& chips() {
 /// The roles that a chip may leave empty: units that it lacks, and what does not fit one pass.
 bool may_be_missing(const CounterSet& set, const std::string& role, const std::string& chip) {
   const bool integrated = chip.ends_with('B');
-  const Names optional = {"fadd2", "fmul2", "ffma2", "stall_gmma", "stall_imc_miss"};
+  const Names optional = {"fadd2",        "fmul2",          "ffma2",
+                          "stall_gmma",   "stall_imc_miss", "fma_heavy_pipe_pct",
+                          "fp16_pipe_pct"};
   const Names optional_in_one_pass = {"dram_peak", "l2_data_pct", "xu_pipe_pct"};
   return std::ranges::count(optional, role) > 0 || (integrated && role.starts_with("dram_")) ||
          role.starts_with("tensor_ops_") || role.starts_with("tensor_peak_") ||
@@ -76,7 +78,10 @@ std::string utf16(std::string_view ascii, bool big_endian) {
 
 TEST_CASE("quick takes one pass on every chip") { check_on_every_chip("quick", 1); }
 
-TEST_CASE("sol takes at most 10 passes on every chip") { check_on_every_chip("sol", 10); }
+TEST_CASE("sol takes at most 10 passes on every chip and 6 on GH100") {
+  check_on_every_chip("sol", 10);
+  CHECK(cupti::Chip("GH100").schedule(load_set("sol")).passes <= 6);
+}
 
 TEST_CASE("full takes at most 25 passes on every chip") { check_on_every_chip("full", 25); }
 

@@ -1,0 +1,31 @@
+// One function a finding. Each may assume the counters that the table in findings.cpp lists for it.
+#pragma once
+
+#include <optional>
+
+#include "analysis/steps.hpp"
+
+namespace kanalyze::analysis::findings {
+
+/// A finding without its id, or nothing when the kernel does not have the flaw.
+using Result = std::optional<Finding>;
+
+// Empty SMs and warp slots.
+Result small_grid(const Subject& subject);
+Result tail_effect(const Subject& subject);
+Result low_occupancy(const Subject& subject);
+
+// Needless work for the memory system.
+Result uncoalesced_access(const Subject& subject);
+Result bank_conflicts(const Subject& subject);
+Result register_spills(const Subject& subject);
+Result atomic_contention(const Subject& subject);
+
+// Needless work for the SM's pipes.
+Result divergence(const Subject& subject);
+Result accidental_fp64(const Subject& subject);
+
+/// Whether a speed-up is large enough to report.
+bool worthwhile(double speedup);
+
+}  // namespace kanalyze::analysis::findings
