@@ -1,0 +1,1 @@
+kanalyze_test(gpu_findings GPU sample_checks)
