@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <climits>
 
 #include "cli/command.hpp"
@@ -16,8 +17,10 @@ namespace {
 
 std::string command_list() {
   std::string text = "\nCommands:\n";
-  for (const auto& command : commands())
-    text += fmt::format("  {:<9}{}\n", command.name, command.summary);
+  for (const auto& command : commands()) {
+    const auto initial = static_cast<char>(std::toupper(command.summary.front()));
+    text += fmt::format("  {:<9}{}{}\n", command.name, initial, command.summary.substr(1));
+  }
   return text +
          "\nSee 'kanalyze COMMAND --help' for each.\n\nExample:\n  kanalyze -k gemm -c 5 python "
          "train.py\n";

@@ -136,8 +136,8 @@ class Recorder {
     while (std::ssize(runs_) < passes && !cut_short_ && repeat(streams, passes)) {
       const int status = result_.ending.status;
       if (first_failure == 0) first_failure = status;
-      if (status == first_status || cut_short_ || std::ranges::any_of(runs_.back(), reached_limit))
-        continue;
+      const bool ended_by_us = cut_short_ || std::ranges::any_of(runs_.back(), reached_limit);
+      if (status == first_status || ended_by_us) continue;
       const std::string errors = streams.last_errors();
       result_.warnings.push_back(
           {"run_differs",
@@ -151,8 +151,9 @@ class Recorder {
 
   /// A program that cannot be started again must not cost what the earlier runs recorded.
   bool repeat(RepeatedStreams& streams, int passes) try {
-    if (job_.show_progress)
+    if (job_.show_progress) {
       say(fmt::format("application replay: run {} of {}.", runs_.size() + 1, passes));
+    }
     streams.attach(program_);
     run_once();
     return true;
@@ -176,8 +177,8 @@ class Recorder {
                       error);
       }
     }
-    if (error)
-      say("cannot copy the captures to " + job_.keep_captures.string() + ": " + error.message());
+    if (!error) return;
+    say("cannot copy the captures to " + job_.keep_captures.string() + ": " + error.message());
   }
 
   Supervisor& supervisor_;

@@ -43,12 +43,14 @@ class Run {
   bool step() {
     if (const auto received = signals_.wait(tick)) pass_on(*received);
     reap();
+    // Read first, so that the caller has seen the deadline pass too.
+    const bool overdue = watch_.deadline && Clock::now() >= *watch_.deadline;
     const bool wanted = !watch_.keep_going || watch_.keep_going();
     if (child_ended_) {
       ending_.left_running = descendants(strangers_);
       if (ending_.left_running.empty()) return false;
     }
-    ending_.timed_out = wanted && watch_.deadline && Clock::now() >= *watch_.deadline;
+    ending_.timed_out = wanted && overdue;
     if (!wanted || ending_.timed_out) {
       terminate();
       return false;
