@@ -85,7 +85,7 @@ class Indexer {
     journals.run.processes.emplace_back();
     std::ifstream in(path, std::ios::binary);
     const std::uintmax_t size = fs::file_size(path);
-    BlockHeader header{};
+    BlockHeader header{Block::record, 0};
     std::string body;
     while (in.read(reinterpret_cast<char*>(&header), sizeof header) && header.bytes <= size) {
       const std::streamoff offset = in.tellg();

@@ -25,6 +25,7 @@ Warning nothing_to_measure(const Survey& survey, const Options& options) {
   if (survey.kernels.empty()) return {"no_kernels", "The program launched no kernel."};
   constexpr std::size_t most_listed = 10;
   std::vector<std::string> names;
+  names.reserve(survey.kernels.size());
   for (const SurveyKernel& kernel : survey.kernels) names.push_back(kernel.kernel);
   if (!options.kernel_names.empty()) names = closest_first(options.kernel_names.front(), names);
   names.resize(std::min(names.size(), most_listed));

@@ -43,12 +43,13 @@ void Tracer::start() {
     } catch (const std::exception& error) {
       fail(error);
     }
-    own_thread_ = 0;
+    stopped_ = true;
     sem_post(&finished_);
   }).detach();
 }
 
 void Tracer::finish() noexcept {
+  if (stopped_) return;
   finishing_ = true;
   sem_post(&wake_);
   wait_for(finished_, finish_deadline_ns);

@@ -45,7 +45,7 @@ class Tracer {
   std::bitset<256> used_devices_, described_devices_;
 
   sem_t wake_{}, finished_{};
-  std::atomic<bool> finishing_ = false;
+  std::atomic<bool> finishing_ = false, stopped_ = false;
   std::atomic<std::uint32_t> own_thread_ = 0;
 };
 
