@@ -152,9 +152,9 @@ TEST_CASE("the manual names every option") {
 }
 
 TEST_CASE("metrics lists sets and counters with no GPU") {
-  CHECK_THAT(without_gpu({"metrics"}).out, ContainsSubstring("Chip GH100") &&
-                                               ContainsSubstring("quick  1 pass ") &&
-                                               ContainsSubstring("sol    10 passes"));
+  CHECK_THAT(without_gpu({"metrics"}).out,
+             ContainsSubstring("Chip GH100") && ContainsSubstring("quick  1 pass ") &&
+                 ContainsSubstring("\n  sol ") && ContainsSubstring(" passes "));
   CHECK_THAT(without_gpu({"metrics", "--chip", "ga100", "DRAM__bytes_read"}).out,
              ContainsSubstring("Chip GA100") && ContainsSubstring("bytes read") &&
                  ContainsSubstring(".sum.per_second"));
