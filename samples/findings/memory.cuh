@@ -145,7 +145,7 @@ __global__ void __launch_bounds__(flawed<Version> ? 1024 : block_size)
 /// An array that is indexed by a variable cannot live in registers.
 template <class Version>
 __global__ void indexed_array(const float* in, float* out, int steps) {
-  out[item_index()] = mix<32, flawed<Version> ? 4 : 32>(in[item_index()], steps);
+  out[item_index()] = mix<64, flawed<Version> ? 8 : 64>(in[item_index()], steps);
 }
 
 inline void run() {

@@ -25,7 +25,7 @@ def main() -> None:
     functional.dropout(x, 0.1)
     torch.sum(x, dim=1)
     torch.sum(x, dim=0)
-    torch.mv(x, y[0])
+    torch.mv(x.view(-1, 2048), y[0, :2048])
     torch.mm(half[:64], half)
     functional.scaled_dot_product_attention(heads, heads, heads)
     torch.cuda.synchronize()

@@ -66,12 +66,14 @@ Result accidental_fp64(const Subject& subject) {
 
   // An operation has at most three operands and a result, so further conversions have other causes.
   const Value removed = smaller(conversions, 4 * fp64);
-  // What surrounds FP64 arithmetic halves with it, since each constant and move takes two
-  // registers.
+  // An FP64 constant takes two uniform moves, where an FP32 one is part of the instruction. Other
+  // support, such as moves and table loads, halves with the width.
   const Value all = counters["thread_instructions"];
   const Value support = smaller(larger(all - fp64 - removed, 0), 2 * fp64);
+  const Value constants =
+      smaller(support, all * counters["uniform_instructions"] / counters["instructions"]);
   Loads repaired = measured_loads(subject);
-  repaired.issue *= share_left(all, removed + support / 2);
+  repaired.issue *= share_left(all, removed + constants + (support - constants) / 2);
   repaired.xu *= share_left(conversions, removed);
   repaired.fma += repaired.fp64 * *(counters["dfma_peak"] / counters["ffma_peak"]).otherwise(1);
   repaired.fp64 = 0;

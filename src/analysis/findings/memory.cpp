@@ -31,7 +31,12 @@ void shed_traffic(const Readings& counters, Value removed, Value needed, Loads& 
   const Value before = counters["l2_sectors_from_l1"];
   const Value after = larger(before - removed, smaller(before, needed));
   if (!(after < before)) return;
-  loads.l2 *= *after / *before;
+  // L2 spends time on each request and on each sector, and a request carries up to four sectors.
+  const double sectors_left = *after / *before;
+  const Value requests_left =
+      after / (wavefront_bytes / sector_bytes) / counters["l2_requests_from_l1"];
+  loads.l2 = std::max(loads.l2 * *smaller(requests_left, sectors_left).otherwise(sectors_left),
+                      sectors_left * *counters["l2_data_pct"] / 100);
   const Value dram_bytes = counters["dram_read"] + counters["dram_write"];
   loads.dram *= *smaller(after * sector_bytes / dram_bytes, 1).otherwise(1);
 }
