@@ -43,7 +43,7 @@ TEST_CASE("ten unchanged runs pass at 5 percent and a planted slowdown always fa
       if (report != baseline) CHECK(gate(report, baseline).status == 0);
     }
   }
-  for (int i = 0; i < 5; ++i) {
+  for (int i = 0; i < 10; ++i) {
     const std::string slower = record(folder, "slower" + std::to_string(i), "slower");
     for (const auto& baseline : unchanged) {
       const Gate result = gate(slower, baseline);

@@ -71,6 +71,7 @@ KernelNames unmeasured_kernels(const Report& report) {
 /// Why a kernel may be in one report only, though the program still runs it.
 std::vector<Reason> absence_reasons(const Match& match, const KernelNames& unmeasured_there) {
   std::vector<Reason> reasons;
+  reasons.reserve(match.other_shapes.size());
   const char* there = match.after.empty() ? "new" : "old";
   for (const auto& shape : match.other_shapes) {
     reasons.push_back(

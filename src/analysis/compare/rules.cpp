@@ -84,7 +84,8 @@ FieldPath read_field(const UserTable& table) {
 
 void refuse_keys(const UserTable& table, const Words& keys, const std::string& because) {
   for (const auto& key : keys) {
-    if (table.contains(key)) throw table.error(key, "'" + key + "' does not apply: " + because);
+    if (!table.contains(key)) continue;
+    throw table.error(key, fmt::format("'{}' does not apply: {}", key, because));
   }
 }
 
