@@ -28,7 +28,7 @@ Syntax syntax() {
             "rule uses the baseline)"},
            {"k,kernel-name", "TEXT", "apply --max-slowdown only to these kernels; repeatable"},
            {"slack-ns", "N",
-            "under --max-slowdown, let a kernel slow by N nanoseconds whatever its length"},
+            "under --max-slowdown, a slowdown of up to N nanoseconds passes (default: 400)"},
            {"rules", "FILE", "a TOML file of rules; repeatable"},
            {"allow", "CODES", "do not fail for these expected causes, such as collective,removed"},
            {"ignore-shape", "", "match kernels by name alone, whatever their grid and block"},
@@ -62,10 +62,11 @@ compare::Rules rules_from(const Arguments& arguments) {
   }
   if (max_slowdown ||
       (has_baseline && std::ranges::none_of(all.rules, &compare::Rule::needs_baseline))) {
-    all.rules.insert(all.rules.begin(),
-                     compare::slowdown_rule(max_slowdown.value_or(default_max_slowdown_pct),
-                                            arguments.number("slack-ns").value_or(0),
-                                            arguments.texts("kernel-name")));
+    all.rules.insert(
+        all.rules.begin(),
+        compare::slowdown_rule(max_slowdown.value_or(default_max_slowdown_pct),
+                               arguments.number("slack-ns").value_or(compare::duration_jitter_ns),
+                               arguments.texts("kernel-name")));
   } else if (arguments.has("kernel-name") || arguments.has("slack-ns")) {
     throw Error(
         "-k and --slack-ns apply to --max-slowdown. In a rules file, use 'kernel' and 'slack'.");

@@ -45,6 +45,17 @@ TEST_CASE("the slowdown gate holds at its limit") {
       failures(five_percent + "slack = 6000", synthetic_report(scaled(steady_us, 1.051))).empty());
 }
 
+TEST_CASE("the jitter of a short kernel passes and the result says so") {
+  const Report baseline = synthetic_report({4.576});
+  const Check check = compare::check(synthetic_report({4.864}), &baseline, rule(five_percent));
+  CHECK(check.passed);
+  CHECK_THAT(check.results.at(0).message,
+             ContainsSubstring("(+6.3 %), within the slack of 400 ns"));
+  CHECK(failures(five_percent + "slack = 0", synthetic_report({4.864}), baseline) ==
+        Words{"increased"});
+  CHECK(failures(five_percent, synthetic_report({4.576 * 1.1}), baseline) == Words{"increased"});
+}
+
 TEST_CASE("a failed slowdown gate says why") {
   Report report = synthetic_report(scaled(steady_us, 2));
   for (auto& launch : report.launches) launch.bytes.dram_read = 300e6;
@@ -120,9 +131,9 @@ TEST_CASE("a null in a single launch fails and gives its reason") {
   Report report = synthetic_report();
   report.launches[2].speed_of_light = {};
   report.launches[2].duration_ns.reset();
-  report.launches[2].unknown["speed_of_light"] = "This chip lacks the counter.";
+  report.launches[2].unknown["speed_of_light"] = "this chip lacks the counter";
   CHECK(message("field = 'speed_of_light.dram_pct'\nmin = 1", report) ==
-        "speed_of_light.dram_pct is null in 1 of 5 launches. This chip lacks the counter.");
+        "speed_of_light.dram_pct is null in 1 of 5 launches: this chip lacks the counter");
   CHECK(failures(five_percent, report) == Words{"null"});
   CHECK(failures(five_percent, synthetic_report(), report) == Words{"null"});
   for (const std::string field :

@@ -99,7 +99,8 @@ TEST_CASE("reasons name what changed with the limiting unit first") {
     for (auto& launch : report->launches) launch.verdict = {"compute", "fp64"};
   }
   for (auto& launch : after.launches) launch.flops.fp64 = 3e9;
-  before.launches[0].unknown["findings.uncoalesced_access"] = "Use --set full.";
+  before.launches[0].unknown["findings"] = "Use --set full.";
+  for (auto& launch : before.launches) compare::slim_for_diff(launch);
   const Words reasons = summaries(only_change(before, after));
   CHECK(reasons.front() == "FP64 operations tripled (1 G to 3 G)");
   CHECK(reasons.size() == 3);

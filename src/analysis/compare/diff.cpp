@@ -14,9 +14,6 @@
 namespace kanalyze::compare {
 namespace {
 
-/// Launches of a few microseconds move by this much from run to run, whatever their length.
-constexpr double least_difference_ns = 250;
-
 std::optional<Timing> timing_of(const Launches& launches) {
   if (launches.empty()) return std::nullopt;
   Timing timing = {std::ssize(launches)};
@@ -27,7 +24,7 @@ std::optional<Timing> timing_of(const Launches& launches) {
 }
 
 bool stands_out(double before_ns, double after_ns, Number noise_pct, double threshold_pct) {
-  return std::abs(after_ns - before_ns) > least_difference_ns &&
+  return std::abs(after_ns - before_ns) > duration_jitter_ns &&
          std::abs(change_pct(before_ns, after_ns)) > std::max(threshold_pct, noise_pct.value_or(0));
 }
 
@@ -130,7 +127,7 @@ void slim_for_diff(Launch& launch) {
   std::swap(launch.unknown, unread.unknown);
   for (const auto& finding : unread.findings) launch.findings.push_back({.id = finding.id});
   for (const auto& [path, reason] : unread.unknown) {
-    if (path.starts_with("findings.")) launch.unknown.emplace(path, "not judged");
+    if (path.starts_with("findings")) launch.unknown.emplace(path, "not judged");
   }
 }
 

@@ -15,7 +15,7 @@ using Gap = std::optional<std::string>;
 std::string null_reason(const FieldPath& field, const Launch& launch) {
   if (auto reason = why_unknown(launch, field.path)) return *reason;
   if (field.path.starts_with("counters.") && !launch.counters.contains(field.path.substr(9))) {
-    return "It was not collected; add it with --metrics.";
+    return "not collected; add it with --metrics";
   }
   return "";
 }
@@ -27,7 +27,7 @@ Gap unexamined_finding(const Rule& rule, const Launch& launch) {
   for (const auto& id : only_forbids ? rule.none_of : analysis::finding_ids) {
     const std::string reason = analysis::why_unjudged(launch, id);
     if (!reason.empty() && std::ranges::count(rule.one_of, id) == 0) {
-      return fmt::format("cannot rule out {}. {}", id, reason);
+      return fmt::format("cannot rule out {}: {}", id, reason);
     }
   }
   return std::nullopt;
@@ -57,9 +57,9 @@ Evidence from_launches(const Rule& rule, const Launches& launches) {
   }
   if (!lacking.empty()) {
     const std::string reason = null_reason(rule.field, *lacking.front());
-    evidence.gap = fmt::format("is null in {} of {}.{}{}", format_count(std::ssize(lacking)),
+    evidence.gap = fmt::format("is null in {} of {}{}{}", format_count(std::ssize(lacking)),
                                counted(std::ssize(launches), "launch", "launches"),
-                               reason.empty() ? "" : " ", reason);
+                               reason.empty() ? "." : ": ", reason);
   }
   return evidence;
 }

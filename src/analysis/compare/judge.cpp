@@ -99,6 +99,10 @@ Movement movement(const Rule& rule, std::string_view statistic, const Sample& va
     moved.words += fmt::format(", over the limit of +{} %", *rule.max_increase_pct);
   if (moved.fell_too_far)
     moved.words += fmt::format(", over the limit of -{} %", *rule.max_decrease_pct);
+  if (within_slack &&
+      (beyond(moved.pct, rule.max_increase_pct) || beyond(-moved.pct, rule.max_decrease_pct))) {
+    moved.words += ", within the slack of " + with_unit(rule.field, rule.slack);
+  }
   return moved;
 }
 

@@ -109,7 +109,8 @@ void read_number_limits(const UserTable& table, Rule& rule) {
     rule.max_increase_pct = rule.max_decrease_pct = 0;
   }
   if (!rule.needs_baseline()) refuse_keys(table, {"slack"}, "the rule uses no baseline.");
-  rule.slack = not_negative(table, "slack").value_or(0);
+  rule.slack = not_negative(table, "slack")
+                   .value_or(rule.field.name == "duration_ns" ? duration_jitter_ns : 0);
   rule.statistic = table.text("statistic");
   if (rule.statistic) require_among(table, "statistic", *rule.statistic, statistics);
   if (rule.statistic == "each" && rule.needs_baseline()) {

@@ -9,6 +9,10 @@ namespace kanalyze::compare {
 
 using Sample = std::vector<double>;
 
+/// A short kernel's median moves by a fixed amount from run to run: over 23 runs on an H200, that
+/// of a 4.7 us kernel spanned 288 ns, or 6 %.
+inline constexpr double duration_jitter_ns = 400;
+
 double total(const Sample& values);
 double mean(const Sample& values);
 double median(Sample values);
