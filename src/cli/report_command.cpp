@@ -24,15 +24,14 @@ Syntax syntax() {
   return {"kanalyze report",
           "[options] FILE",
           "Shows a JSON report, or converts it. Needs no GPU.",
-          {{"format", "FORMAT",
-            "text, json, csv, markdown or html (default: by the extension of -o, else text)"},
+          {{"format", "text|json|csv|markdown|html", "default: by the extension of -o, else text"},
            {"o,output", "PATH", "write to PATH instead of stdout"},
            {"f,force", "", "overwrite PATH"},
            {"k,kernel-name", "TEXT",
             "only kernels whose name contains TEXT, or matches regex:E; repeatable"},
            {"all", "", "text and markdown: show every launch, and every row of the tables"},
            {"counters", "", "text, markdown and html: show the raw counters"},
-           {"rows", "LIST", "csv: launches (default), kernels, unmeasured or survey"},
+           {"rows", "launches|kernels|unmeasured|survey", "csv: the list that gives the rows"},
            {"reanalyze", "", "derive verdicts and findings afresh from the raw counters"},
            {"schema", "", "print the JSON Schema of reports, and read no FILE"}}};
 }
