@@ -135,6 +135,10 @@ KernelData kernel_data(const KernelGroup& group) {
 /// Each kernel's launches are an element of their own, parsed only when the kernel is chosen.
 void write_data(std::ostream& out, const Outline& outline) {
   PageData data;
+  const LaunchData base = launch_data(outline, *outline.kernels().front().typical);
+  data.add_raw(R"(<script type="application/json" id="base-launch">)");
+  data.add(base);
+  data.add_raw("</script>\n");
   std::vector<KernelData> kernels;
   for (const KernelGroup& group : outline.kernels()) {
     kernels.push_back(kernel_data(group));
@@ -143,7 +147,7 @@ void write_data(std::ostream& out, const Outline& outline) {
     data.add_raw(fmt::format(R"(<script type="application/json" id="kernel-{}">)"
                              R"({{"position":{},"typical":)",
                              kernels.size() - 1, position));
-    data.add(typical);
+    data.add(typical, &base);
     for (const Launch* const& launch : group.launches) {
       data.add_raw(&launch == group.launches.data() ? ",\"launches\":[\n" : ",\n");
       data.add(launch_data(outline, *launch), &typical);

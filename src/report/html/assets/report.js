@@ -47,7 +47,8 @@ function redraw() {
 
 function chooseKernel(kernel) {
   const data = readData(`kernel-${kernel.index}`);
-  const launches = data.launches.map((delta) => patch(data.typical, delta));
+  const typical = patch(readData("base-launch"), data.typical);
+  const launches = data.launches.map((delta) => patch(typical, delta));
   const ranged = launches.some((launch) => launch.range);
   launchTable.columns = launchColumns.filter((column) => ranged || column.heading !== "Range");
   launchTable.order = null;
