@@ -50,8 +50,9 @@ TEST_CASE("a text table aligns then wraps then becomes a list as the terminal na
         "  =a<b>|c, and some more words  -3.5 %\n"
         "  核                              -1+1\n"
         "  A note.\n");
-  CHECK_THAT(page({table}, Format::text, 28),
-             ContainsSubstring("  =a<b>|c, and some   -3.5 %\n  more words\n"));
+  CHECK_THAT(
+      page({table}, Format::text, 28),
+      ContainsSubstring("  =a<b>|c, and some more\n  words\n" + std::string(22, ' ') + "-3.5 %\n"));
   CHECK_THAT(page({table}, Format::text, 20), ContainsSubstring("  核\n    Change -1+1\n"));
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 #include <ostream>
+#include <utility>
 
 #include "common/text.hpp"
 #include "report/table_view.hpp"
@@ -83,9 +84,13 @@ void write_text(std::ostream& out, const Table& table, const TextStyle& style) {
   if (!table.rows.empty() && !widths.empty()) {
     write_row(out, table, headings(table), widths, Ink::dim, style);
   }
-  for (const Row& row : table.rows) {
+  for (Row row : table.rows) {
     if (widths.empty()) {
       write_row_as_list(out, table, row, style);
+    } else if (row.size() > 1 && display_width(printable(row.front())) > widths.front()) {
+      // A name stays in one piece, on a line of its own, so that it can be read and searched for.
+      write_paragraph(out, gap, std::exchange(row.front(), ""), style);
+      write_row(out, table, row, widths, Ink::plain, style);
     } else {
       write_row(out, table, row, widths, Ink::plain, style);
     }

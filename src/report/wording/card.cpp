@@ -48,7 +48,8 @@ std::string arithmetic_note(const Launch& launch) {
     if (!used(share)) return;
     parts.add(fmt::format("{} {} {}", name, percent_text(share, launch.estimated), of_what));
   };
-  add("Tensor cores", pct.tensor_pct, "busy");
+  // The compiler also loads constants through the tensor pipe.
+  if (pct.tensor_pct >= 1) add("Tensor cores", pct.tensor_pct, "busy");
   add("FP64", pct.fp64_pct, "of " + format_flop_rate(launch.peak.fp64_flops_per_s));
   add("FP32", pct.fp32_pct, "of " + format_flop_rate(launch.peak.fp32_flops_per_s));
   return parts.joined();

@@ -68,7 +68,7 @@ std::vector<std::string> kernel_row(const KernelGroup& group) {
           format_count(kernel.launches),
           format_duration(kernel.total_duration_ns),
           format_duration(kernel.median_duration_ns),
-          format_percent(kernel.duration_spread_pct),
+          kernel.launches > 1 ? format_percent(kernel.duration_spread_pct) : "",
           percent_text(kernel.speed_of_light.sm_pct, kernel.estimated),
           percent_text(kernel.speed_of_light.memory_pct, kernel.estimated),
           verdict_text(kernel.verdict, kernel.estimated)};
@@ -85,6 +85,14 @@ Table kernels_table(const std::vector<KernelGroup>& kernels, bool all) {
                {"Memory", right},
                {"Bound"}}};
   for (const KernelGroup& group : kernels) table.rows.push_back(kernel_row(group));
+  if (std::ranges::all_of(kernels, [](const auto& group) { return group.launches.size() == 1; })) {
+    // Count, median and spread would say nothing, and names need the room.
+    for (const int column : {4, 3, 1}) {
+      table.columns.erase(table.columns.begin() + column);
+      for (auto& row : table.rows) row.erase(row.begin() + column);
+    }
+    table.columns[1].heading = "Time";
+  }
   cut(table, most_kernels, all);
   return table;
 }
