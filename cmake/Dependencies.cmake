@@ -8,6 +8,7 @@ find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(RE2 REQUIRED)
 find_package(LLVMDemangle REQUIRED)
+find_package(CUDAToolkit REQUIRED)
 find_package(CUPTI REQUIRED)
 
 add_library(kanalyze_toml INTERFACE)

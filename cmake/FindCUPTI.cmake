@@ -1,14 +1,13 @@
 # Defines CUPTI::headers and CUPTI_LIBRARY_DIR. Nothing links CUPTI or the driver.
 #
-# They come from the CUDA toolkit or, when CUPTI_WHEELS names a folder that pip has installed
-# NVIDIA's wheels into, from those alone.
-set(CUPTI_WHEELS "" CACHE PATH "A folder with NVIDIA's wheels, to use in place of a CUDA toolkit")
+# They come from the CUDA toolkit, which must be found first. When CUPTI_WHEELS names a folder that
+# pip has installed NVIDIA's wheels into, they and the other CUDA headers come from those instead.
+set(CUPTI_WHEELS "" CACHE PATH "A folder with NVIDIA's wheels, for CUPTI and the CUDA headers")
 if(CUPTI_WHEELS)
   file(GLOB cuda_includes ${CUPTI_WHEELS}/nvidia/*/include)
   file(GLOB places ${CUPTI_WHEELS}/nvidia/*)
   list(APPEND places NO_DEFAULT_PATH)
 else()
-  find_package(CUDAToolkit QUIET)
   set(cuda_includes ${CUDAToolkit_INCLUDE_DIRS})
   set(places ${cuda_includes} ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI)
 endif()

@@ -4,7 +4,12 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES 90-real 75-virtual)
 endif()
 enable_language(CUDA)
-find_package(CUDAToolkit REQUIRED)
+set(CMAKE_CUDA_STANDARD 20)
+# CMake learnt nvcc's flag for C++20 only in 3.25.2, and Debian 12 has 3.25.1.
+if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()
 
 add_custom_target(samples ALL)
 file(GLOB sources CONFIGURE_DEPENDS *.cu */*.cu)
@@ -12,8 +17,7 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} EXCLUDE_FROM_ALL ${source})
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  # CMAKE_CUDA_STANDARD 20 needs CMake 3.25.2, and Debian 12 has 3.25.1.
-  target_compile_options(${name} PRIVATE -std=c++20 -O2 -lineinfo)
+  target_compile_options(${name} PRIVATE -O2 -lineinfo)
   list(APPEND programs ${name})
 endforeach()
 

@@ -22,4 +22,5 @@ void require_gpu() {
 
 }  // namespace kanalyze::test
 
+// NOLINTNEXTLINE(bugprone-exception-escape): Catch2 catches what tests throw.
 int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
