@@ -87,6 +87,8 @@ use_system() {
     "Set CUDA_HOME, or unset KANALYZE_DEPENDENCIES to get one from conda-forge."
   install_packages "$@"
   export CUDAToolkit_ROOT=$toolkit CUDACXX=$toolkit/bin/nvcc
+  # Left alone, CMake picks c++ and pip picks g++, and ccache takes them for two compilers.
+  export CXX=${CXX:-g++}
 }
 
 # Prints a program that creates conda environments, and downloads micromamba if there is none.
