@@ -14,13 +14,16 @@ _UNITS = {"SM": "sm_pct", "L1": "l1_pct", "L2": "l2_pct", "DRAM": "dram_pct"}
 _LEFT = 'style="text-align:left"'
 
 
-def _text(value: object) -> str:
-    """Names come from the profiled program, so they must not act as HTML or as TeX."""
+def printable(value: object) -> str:
     text = str(value)
     if len(text) > _MAX_TEXT:
         text = text[:_MAX_TEXT] + "…"
-    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return html.escape(visible).replace("$", "<span>$</span>")
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _text(value: object) -> str:
+    """Names come from the profiled program, so they must not act as HTML or as TeX."""
+    return html.escape(printable(value)).replace("$", "<span>$</span>")
 
 
 def _count(number: int, one: str, many: str) -> str:
@@ -120,7 +123,7 @@ def headline(data: dict[str, Any]) -> str:
     if survey := data.get("survey"):
         surveyed = _count(survey.get("launches", 0), "launch", "launches") + " surveyed"
         parts = [surveyed, *parts] if data.get("launches") else [surveyed]
-    return ", ".join(parts) + (f" on {gpus}" if gpus else "")
+    return ", ".join(parts) + (f" on {printable(gpus)}" if gpus else "")
 
 
 def summary(data: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 SCHEMA_VERSION = 1
 _TABLES = ("devices", "launches", "kernels", "unmeasured", "warnings")
+_MEASURED = re.compile(r"\.|_(ns|hz|pct|per_s)$")
 
 Record = dict[str, Any]
 StrPath = str | os.PathLike[str]
@@ -65,9 +67,15 @@ def _frame(rows: list[Record], columns_when_empty: Sequence[str]) -> pd.DataFram
     frame = pd.json_normalize(rows)
     groups = {column.rpartition(".")[0] for column in frame.columns}
     unknown = [column for column in frame.columns if frame[column].isna().all()]
+    # JSON does not tell 4e12 FLOPs from an integer, whose products would overflow in silence.
+    measured = [name for name in frame.select_dtypes("integer") if _MEASURED.search(str(name))]
     # NaN, not None, so that arithmetic works. A group that is null in some rows needs no column.
-    frame = frame.astype(dict.fromkeys(unknown, "float64"))
+    frame = frame.astype(dict.fromkeys([*unknown, *measured], "float64"))
     return frame.drop(columns=[column for column in unknown if column in groups])
+
+
+def _kernel_key(row: Record) -> object:
+    return row.get("mangled") or row.get("kernel")
 
 
 class Report:
@@ -83,9 +91,9 @@ class Report:
     @cached_property
     def launches(self) -> pd.DataFrame:
         """One row a measured launch, with the short name of its kernel as ``label``."""
-        labels = {row.get("mangled"): row.get("label") for row in self._rows("kernels")}
+        labels = {_kernel_key(row): row.get("label") for row in self._rows("kernels")}
         rows = [
-            {"label": labels.get(row.get("mangled")) or row.get("kernel"), **row}
+            {"label": labels.get(_kernel_key(row)) or row.get("kernel"), **row}
             for row in self._rows("launches")
         ]
         return _frame(rows, ["label", "id", "kernel", "duration_ns", "verdict.bound"])

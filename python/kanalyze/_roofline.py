@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, get_args
 
+from ._display import printable
 from ._errors import ReportError
 
 if TYPE_CHECKING:
@@ -44,11 +45,11 @@ def _draw_roofs(ax: Axes, points: pd.DataFrame, level: Level) -> None:
     peaks = points.groupby("precision").peak.max()
     left = min(points.intensity.min(), peaks.min() / bandwidth) / 10
     right = max(points.intensity.max(), peaks.max() / bandwidth) * 10
-    slope = f"{level.upper()} {EngFormatter('B/s', places=1)(bandwidth)}"
+    slope = f"{level.upper()} {EngFormatter('B/s', places=2)(bandwidth)}"
     ax.plot([left, peaks.max() / bandwidth], [left * bandwidth, peaks.max()], "k--", label=slope)
     for precision, peak in peaks.items():
         ax.plot([peak / bandwidth, right], [peak, peak], "k-")
-        name = f"{precision} {EngFormatter('FLOP/s', places=1)(peak)}"
+        name = f"{str(precision).upper()} {EngFormatter('FLOP/s', places=1)(peak)}"
         ax.annotate(name, (right, peak), (-4, 3), textcoords="offset points", ha="right")
     ax.set_xlim(left, right)
 
@@ -58,7 +59,8 @@ def _draw_launches(ax: Axes, points: pd.DataFrame) -> None:
     for label in named:
         own = points[points.label == label]
         # matplotlib reads $...$ as mathematics, and hides a label that starts with "_".
-        ax.scatter(own.intensity, own.rate, label=" " + label.replace("$", r"\$"), zorder=3)
+        text = " " + printable(label).replace("$", r"\$")
+        ax.scatter(own.intensity, own.rate, label=text, zorder=3)
     rest = points[~points.label.isin(named)]
     if not rest.empty:
         ax.scatter(rest.intensity, rest.rate, label="other kernels", color="silver")

@@ -1,6 +1,7 @@
 import os
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +31,15 @@ def test_the_command_knows_every_keyword():
     with pytest.raises(kanalyze.ProfileError) as caught:
         kanalyze.profile("no-such-program", top=2)
     assert caught.value.status == 127
+
+
+def test_the_real_command_selects_and_reports(capsys):
+    # The launcher's own stand-in for a CUDA program, which writes a synthetic capture.
+    program = Path(os.environ["KANALYZE_COMMAND"]).parents[1] / "tests" / "stand_in"
+    steps = ["launch:_Z4axpyIfEvv", "launch:other", "print:done"]
+    report = kanalyze.profile([program, *steps], kernel="axpy<float>")
+    assert list(report.launches["kernel"]) == ["axpy<float>"]
+    assert capsys.readouterr().out == "done\n"
 
 
 def test_a_survey_names_its_subcommand_first(stand_in):

@@ -33,6 +33,8 @@ def test_frames_hold_the_values_of_the_file(recorded, data):
     assert row["counters.gpu__time_duration.sum"] == first["counters"]["gpu__time_duration.sum"]
     assert list(report.kernels["kernel"]) == [kernel["kernel"] for kernel in data["kernels"]]
     assert set(report.launches["label"]) == set(report.kernels["label"])
+    assert report.launches["flops.fp64"].dtype == report.launches["duration_ns"].dtype == float
+    assert report.launches["id"].dtype == int
     assert report.devices["chip"][0] == "GH100"
 
 
