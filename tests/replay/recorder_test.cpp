@@ -1,0 +1,204 @@
+#include <cstring>
+
+#include "replay/simulated_program.hpp"
+#include "support/catch.hpp"
+
+namespace kanalyze::test {
+namespace {
+
+using replay::Memory;
+constexpr std::size_t roomy = 1U << 20U;
+const replay::Settings settings = SimulatedProgram::small_settings();
+
+/// Runs `script` alone and profiled, requires the same memory, and hands the profiled run to
+/// `check`.
+template <class Script, class Check>
+void compare(std::size_t device_bytes, const replay::Settings& with, Script script, Check check) {
+  SimulatedProgram alone(device_bytes, std::nullopt);
+  script(alone);
+  const std::string expected = alone.finish();
+  SimulatedProgram profiled(device_bytes, with);
+  script(profiled);
+  REQUIRE((profiled.finish() == expected));
+  check(profiled);
+}
+
+Span filled(SimulatedProgram& program, std::size_t bytes) {
+  const Span span = program.allocate(bytes);
+  program.fill(span, 0xEE);
+  return span;
+}
+
+TEST_CASE("one window spans copies through the host") {
+  const auto script = [](SimulatedProgram& program) {
+    const Span data = filled(program, 512);
+    const Span halo = program.host_buffer(64);
+    for (int step = 0; step < 6; ++step) {
+      program.launch(Access::direct, data.address);
+      program.submit(
+          {.steps = {{replay::Copy::linear(halo.address, data.address, 64)}}, .synchronous = true});
+      program.upload(data.address + 8, replay::host_pointer(halo.address), 64);
+    }
+  };
+  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+    CHECK(program.measured.size() == 6);
+    CHECK(program.gpu.measurements == 1);
+    CHECK(program.gpu.flushes == std::size_t{6} * MemoryGpu::passes);
+  });
+}
+
+TEST_CASE("memory that a window cannot restore is refused with the reason") {
+  const auto [kind, code, word] = GENERATE(table<Memory, std::string, std::string>(
+      {{Memory::managed, "needs_kernel_replay", "managed"},
+       {Memory::foreign, "foreign_memory", "application"}}));
+  const auto script = [kind = kind](SimulatedProgram& program) {
+    const Span special = program.allocate(256, kind);
+    const Span table = program.allocate(8);
+    program.launch(Access::direct, special.address);
+    program.upload(table.address, &special.address, 8);
+    program.launch(Access::indirect, table.address);
+  };
+  compare(roomy, settings, script, [code = code, word = word](const SimulatedProgram& program) {
+    REQUIRE(program.skipped.size() == 2);
+    for (const auto& launch : program.skipped) {
+      CHECK(launch.code == code);
+      CHECK_THAT(launch.reason, ContainsSubstring(word));
+    }
+  });
+}
+
+TEST_CASE("a launch that is handed pageable memory is not replayed") {
+  const auto script = [](SimulatedProgram& program) {
+    const Span buffer = program.host_buffer(64);
+    program.gpu.strays[buffer.address] = Memory::pageable;
+    program.launch(Access::direct, buffer.address);
+  };
+  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+    CHECK(program.skipped.at(0).code == "foreign_memory");
+  });
+}
+
+TEST_CASE("on a full card a hidden write costs one window and is saved from then on") {
+  const auto script = [](SimulatedProgram& program) {
+    const Span large = filled(program, 12288);
+    program.launch(Access::hidden, large.address);
+    program.free(program.allocate(8));
+    program.launch(Access::hidden, large.address);
+  };
+  compare(16384, settings, script, [](const SimulatedProgram& program) {
+    CHECK(program.skipped.at(0).code == "unsaved_write");
+    CHECK(program.measured.at(0).sequence == 2);
+  });
+}
+
+TEST_CASE("a hidden pointer to pinned memory is undone and then measured") {
+  const auto script = [](SimulatedProgram& program) {
+    const Span pinned = program.allocate(256, Memory::pinned);
+    program.launch(Access::hidden, pinned.address);
+    program.free(program.allocate(8));
+    program.launch(Access::hidden, pinned.address);
+  };
+  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+    CHECK(program.skipped.at(0).code == "unsaved_write");
+    CHECK(program.measured.at(0).counters.get("digest2") == program.true_digests.at(2));
+  });
+}
+
+TEST_CASE("an untouched part of a huge allocation is not copied") {
+  replay::Settings no_spill = settings;
+  no_spill.spill_limit_bytes = 0;
+  const auto script = [](SimulatedProgram& program) {
+    const Span pool = program.allocate(60000);
+    program.fill({pool.address, 512}, 0xEE);
+    program.launch(Access::direct, pool.address);
+  };
+  compare(65536, no_spill, script, [](const SimulatedProgram& program) {
+    CHECK(program.measured.size() == 1);
+    CHECK(program.gpu.bytes_copied < 4096);
+  });
+}
+
+TEST_CASE("data that fits neither the card nor the spill limit is refused with the remedy") {
+  const auto script = [](SimulatedProgram& program) {
+    program.launch(Access::direct, filled(program, 60000).address);
+  };
+  compare(65536, settings, script,
+          [](const SimulatedProgram& program) { CHECK(program.measured.size() == 1); });
+  replay::Settings little_spill = settings;
+  little_spill.spill_limit_bytes = 1024;
+  compare(65536, little_spill, script, [](const SimulatedProgram& program) {
+    CHECK(program.skipped.at(0).code == "too_large");
+    CHECK_THAT(program.skipped.at(0).reason, ContainsSubstring("--spill-limit"));
+  });
+}
+
+TEST_CASE("a replay that ends elsewhere is marked and does no harm") {
+  const auto script = [](SimulatedProgram& program) {
+    program.launch(Access::erratic, filled(program, 64).address);
+  };
+  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+    CHECK(program.measured.at(0).replay_matched == false);
+  });
+}
+
+TEST_CASE("a replay that damages unsaved memory stops the program") {
+  SimulatedProgram program(16384, settings);
+  const Span large = filled(program, 12288);
+  KernelBody stray = [&](const replay::Launch&, bool replayed) {
+    if (replayed) std::memset(replay::host_pointer(large.address), 1, 8);
+    return 0U;
+  };
+  const auto kernel = std::make_shared<replay::Kernel>(replay::Kernel{.function = &stray});
+  program.submit({.steps = {{replay::Launch{kernel}, 1}}});
+  CHECK_THROWS_AS(program.finish(), replay::Corruption);
+}
+
+TEST_CASE("a GPU that never becomes idle leaves the launches unmeasured") {
+  const auto script = [](SimulatedProgram& program) {
+    const Span data = filled(program, 64);
+    program.launch(Access::direct, data.address);
+    program.gpu.stuck = true;
+    program.free(program.allocate(8));
+    program.launch(Access::direct, data.address);
+  };
+  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+    REQUIRE(program.skipped.size() == 2);
+    for (const auto& launch : program.skipped) CHECK(launch.code == "gpu_busy");
+  });
+}
+
+TEST_CASE("without cache control a window starts with the previous launch's memory in L2") {
+  replay::Settings warm = settings;
+  warm.cold_cache = false;
+  Span input;
+  const auto script = [&](SimulatedProgram& program) {
+    input = filled(program, 512);
+    program.launch(Access::direct, input.address, false);
+    program.launch(Access::direct, input.address);
+  };
+  compare(roomy, warm, script, [&](const SimulatedProgram& program) {
+    CHECK(program.measured.at(0).cache == "as_left");
+    CHECK(program.gpu.loaded_into_l2.at(0).address == input.address);
+    CHECK(program.gpu.loaded_into_l2.size() == MemoryGpu::passes);
+  });
+}
+
+TEST_CASE("source lines take one more pass and go to the launch they belong to") {
+  replay::Settings with_source = settings;
+  with_source.source = true;
+  const auto script = [](SimulatedProgram& program) {
+    const Span data = filled(program, 64);
+    for (const bool selected : {true, false, true})
+      program.launch(Access::direct, data.address, selected);
+  };
+  compare(roomy, with_source, script, [](const SimulatedProgram& program) {
+    REQUIRE(program.measured.size() == 2);
+    for (const auto& launch : program.measured) {
+      CHECK(launch.passes == MemoryGpu::passes + 1);
+      CHECK(launch.source.at(0).samples == program.true_digests.at(launch.sequence));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace kanalyze::test
