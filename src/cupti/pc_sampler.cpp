@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::size_t pcs_per_buffer = 4096;
 constexpr std::size_t hardware_buffer_bytes = std::size_t{128} << 20U;
+constexpr std::size_t idle_buffer_bytes = std::size_t{4} << 20U;
+constexpr unsigned longest_log2_period = 31;
 
 /// The plain stall reasons by index. CUPTI also lists totals and a "_not_issued" subset of each.
 std::map<std::uint32_t, std::string> stall_reasons(CUcontext context) {
@@ -64,7 +66,7 @@ struct PcSampler::Buffer {
   CUpti_PCSamplingData data{};
 };
 
-PcSampler::PcSampler(CUcontext context, unsigned log2_period) : context_(context) {
+PcSampler::PcSampler(CUcontext context, std::optional<unsigned> log2_period) : context_(context) {
   CUpti_PCSamplingEnableParams params{.size = CUpti_PCSamplingEnableParamsSize, .ctx = context};
   CUPTI_CALL(cuptiPCSamplingEnable, &params);
   try {
@@ -82,7 +84,7 @@ void PcSampler::disable() const {
   CUPTI_TRY(cuptiPCSamplingDisable, &params);
 }
 
-void PcSampler::configure(unsigned log2_period) {
+void PcSampler::configure(std::optional<unsigned> log2_period) {
   stalls_ = stall_reasons(context_);
   std::vector<std::uint32_t> indices;
   indices.reserve(stalls_.size());
@@ -91,18 +93,23 @@ void PcSampler::configure(unsigned log2_period) {
   collected_ = std::make_unique<Buffer>((2 * stalls_.size()) + 8);
   taken_ = std::make_unique<Buffer>((2 * stalls_.size()) + 8);
 
-  std::array<CUpti_PCSamplingConfigurationInfo, 5> settings{};
+  std::array<CUpti_PCSamplingConfigurationInfo, 6> settings{};
   settings[0].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_PERIOD;
-  settings[0].attributeData.samplingPeriodData.samplingPeriod = log2_period;
+  settings[0].attributeData.samplingPeriodData.samplingPeriod =
+      log2_period.value_or(longest_log2_period);
   settings[1].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_STALL_REASON;
   settings[1].attributeData.stallReasonData = {indices.size(), indices.data()};
   settings[2].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_COLLECTION_MODE;
   settings[2].attributeData.collectionModeData = {
-      CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED};
+      log2_period ? CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED
+                  : CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS};
   settings[3].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_DATA_BUFFER;
   settings[3].attributeData.samplingDataBufferData = {&collected_->data};
   settings[4].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_HARDWARE_BUFFER_SIZE;
-  settings[4].attributeData.hardwareBufferSizeData = {hardware_buffer_bytes};
+  settings[4].attributeData.hardwareBufferSizeData = {log2_period ? hardware_buffer_bytes
+                                                                  : idle_buffer_bytes};
+  settings[5].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_ENABLE_START_STOP_CONTROL;
+  settings[5].attributeData.enableStartStopControlData = {log2_period ? 0U : 1U};
   CUpti_PCSamplingConfigurationInfoParams params{
       .size = CUpti_PCSamplingConfigurationInfoParamsSize,
       .ctx = context_,
@@ -113,7 +120,10 @@ void PcSampler::configure(unsigned log2_period) {
 
 std::vector<PcSamples> PcSampler::take() {
   std::vector<PcSamples> result;
+  // Each call returns part of one kernel's range, and a range may be empty.
+  std::uint64_t range = 0;
   do {
+    range = taken_->data.rangeId;
     CUpti_PCSamplingGetDataParams params{.size = CUpti_PCSamplingGetDataParamsSize,
                                          .ctx = context_,
                                          .pcSamplingData = &taken_->data};
@@ -127,7 +137,7 @@ std::vector<PcSamples> PcSampler::take() {
       }
       result.push_back(std::move(samples));
     }
-  } while (taken_->data.totalNumPcs > 0);
+  } while (taken_->data.totalNumPcs > 0 || taken_->data.rangeId != range);
   return result;
 }
 

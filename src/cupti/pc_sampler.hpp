@@ -24,8 +24,9 @@ struct PcSamples {
 /// It cannot be used together with the range profiler.
 class PcSampler {
  public:
-  /// Each SM takes a sample every 2 ^ `log2_period` cycles.
-  PcSampler(CUctx_st* context, unsigned log2_period);
+  /// Each SM takes a sample every 2 ^ `log2_period` cycles. With no period, it is enabled but
+  /// stopped, and kernels run undisturbed.
+  PcSampler(CUctx_st* context, std::optional<unsigned> log2_period);
   PcSampler(const PcSampler&) = delete;
   PcSampler& operator=(const PcSampler&) = delete;
   ~PcSampler();
@@ -35,7 +36,7 @@ class PcSampler {
 
  private:
   struct Buffer;
-  void configure(unsigned log2_period);
+  void configure(std::optional<unsigned> log2_period);
   void disable() const;
 
   CUctx_st* context_;

@@ -58,6 +58,7 @@ void RangeProfiler::configure(std::span<std::uint8_t> image, std::size_t ranges,
   params.numNestingLevels = 1;
   params.minNestingLevel = 1;
   params.targetNestingLevel = 1;
+  submitted_ = decoded_ = false;
   params.passIndex = static_cast<std::size_t>(first_pass);
   CUPTI_CALL(cuptiRangeProfilerSetConfig, &params);
   image_ = image;
@@ -75,13 +76,15 @@ bool RangeProfiler::stop() {
   params.pRangeProfilerObject = object_;
   running_ = false;
   CUPTI_CALL(cuptiRangeProfilerStop, &params);
-  return params.isAllPassSubmitted != 0;
+  submitted_ = params.isAllPassSubmitted != 0 || replay_ == Replay::by_cupti;
+  return submitted_;
 }
 
 std::size_t RangeProfiler::decode() {
   auto params = CUPTI_PARAMS(CUpti_RangeProfiler_DecodeData_Params);
   params.pRangeProfilerObject = object_;
   CUPTI_CALL(cuptiRangeProfilerDecodeData, &params);
+  decoded_ = true;
 
   auto info = CUPTI_PARAMS(CUpti_RangeProfiler_GetCounterDataInfo_Params);
   info.pCounterDataImage = image_.data();

@@ -21,6 +21,10 @@ class RangeProfiler {
   RangeProfiler& operator=(const RangeProfiler&) = delete;
   ~RangeProfiler();
 
+  [[nodiscard]] Replay replay() const { return replay_; }
+  /// Whether every pass that was configured has been run and decoded.
+  [[nodiscard]] bool between_measurements() const { return submitted_ && decoded_; }
+
   [[nodiscard]] std::size_t image_bytes(std::size_t ranges) const;
   void clear(std::span<std::uint8_t> image) const;
   /// Counter data goes to `image`, which must outlive the passes.
@@ -36,7 +40,7 @@ class RangeProfiler {
   Replay replay_;
   CUpti_RangeProfiler_Object* object_ = nullptr;
   std::span<std::uint8_t> image_;
-  bool running_ = false;
+  bool running_ = false, submitted_ = false, decoded_ = false;
 };
 
 }  // namespace kanalyze::cupti

@@ -99,8 +99,10 @@ void when_leaving(Work work) {
 /// Exit handlers run last to first, and ours must precede those of CUDA and CUPTI, which set more
 /// of themselves up during the first replays. So it is registered anew after those.
 void prepare_for_exit() {
-  constexpr std::size_t most_handlers = 4;
-  if (session->exit_handlers >= std::min(session->profiler.openings(), most_handlers)) return;
+  constexpr std::size_t most_handlers = 5;
+  const std::size_t stages =
+      session->profiler.openings() + (session->profiler.standby().wanted() ? 1 : 0);
+  if (session->exit_handlers >= std::min(stages, most_handlers)) return;
   if (session->exit_handlers++ == 0) quiet_thread(tidy_forever).detach();
   std::atexit([] { when_leaving([](Profiler& profiler) { profiler.exiting(); }); });
 }
@@ -137,7 +139,10 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
     session->profiler.program().modules.loaded({module.pCubin, module.cubinSize});
-  } else {
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    session->profiler.standby().enable(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    session->profiler.standby().disable(data.context);
     const std::scoped_lock lock(session->destroyed_mutex);
     session->destroyed.push_back(data.context);
     session->any_destroyed = true;
@@ -182,8 +187,8 @@ void subscribe() {
     if (!session->call_types[id].ignored())
       CUPTI_TRY(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
-  for (const auto id :
-       {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+  for (const auto id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
     CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
 }
@@ -209,7 +214,7 @@ void start(const char* plan_path) {
     return;
   }
   if (auto* hooks = shim::hooks()) {
-    hooks->leaving = [] { when_leaving([](Profiler& profiler) { profiler.close(); }); };
+    hooks->leaving = [] { when_leaving([](Profiler& profiler) { profiler.withdraw(); }); };
     hooks->other_profiler = on_other_profiler;
   }
 }

@@ -17,6 +17,10 @@ using namespace std::chrono_literals;
 using replay::Refusal;
 using replay::Submission;
 
+bool uses_windows(const Options& options) {
+  return options.replay_mode == "auto" || options.replay_mode == "window";
+}
+
 replay::Settings settings_for(const Options& options) {
   return {.cold_cache = options.cache_control == "all",
           .source = options.source,
@@ -33,6 +37,7 @@ Profiler::Profiler(Plan plan)
       settings_(settings_for(plan_.options)),
       output_(plan_.capture_directory),
       watchdog_(output_, plan_.options.replay_timeout_s),
+      standby_(plan_.options.source && uses_windows(plan_.options)),
       program_(plan_,
                {.name_matches = [this](const std::string& name) { return ask_launcher(name); },
                 .open_ranges = [] { return nvtx_ranges().around(gettid(), getpid()); },
@@ -69,7 +74,7 @@ bool Profiler::before(const CallType& type, const Call& call) {
       if (open_ != nullptr && open_->has_window()) close();
       break;
     case Effect::ends_all:
-      close();
+      withdraw();
       break;
     case Effect::ends_context:
       release_contexts();
@@ -128,7 +133,7 @@ bool Profiler::before_graph(const Call& call) {
     }
   }
   const std::string& mode = plan_.options.replay_mode;
-  const bool needs_window = mode == "kernel" || mode == "application";
+  const bool needs_window = !uses_windows(plan_.options);
   if (!obstacle && !needs_window) return submit(std::move(submission), call.context, "");
 
   make_room(std::numeric_limits<std::size_t>::max());  // Its nodes may allocate.
@@ -182,9 +187,12 @@ bool Profiler::submit(Submission submission, CUcontext context, const std::strin
           "stream_capture",
           "Another stream was being captured, and measuring would have broken that capture.");
     }
-    if (submission.has_selected()) target = &collector(context);
+    if (submission.has_selected()) {
+      target = &collector(context);
+      release_counters(settings_.host_deadline_s, target);
+    }
   } catch (const std::exception& error) {
-    close();
+    withdraw();
     skip(submission, Refusal::from(error), output_);
     return false;
   }
@@ -210,7 +218,8 @@ Collector& Profiler::collector(CUcontext context) {
     auto& setup = devices_[device];
     if (!setup) setup = std::make_unique<DeviceSetup>(device, plan_.set, output_);
     auto made = std::make_unique<Collector>(
-        context, *setup, Collector::Shared{plan_, settings_, program_, watchdog_, output_});
+        context, *setup,
+        Collector::Shared{plan_, settings_, program_, watchdog_, standby_, output_});
     return *(collectors_[context] = std::move(made));
   } catch (const cupti::ApiError& error) {
     output_.fail(error.code(), error.what());
@@ -225,6 +234,7 @@ void Profiler::note_activity(Collector& collector) {
     opened_at_ = Clock::now();
     ++openings_;
   }
+  if (!is_open) closed_at_ = Clock::now();
   open_ = is_open ? &collector : nullptr;
 }
 
@@ -263,6 +273,21 @@ void Profiler::close() {
   Collector& collector = *std::exchange(open_, nullptr);
   const CurrentContext current(collector.context());
   collector.close();
+  closed_at_ = Clock::now();
+}
+
+void Profiler::release_counters(double patience_s, const Collector* except) {
+  for (auto& [context, collector] : collectors_) {
+    if (collector.get() == except || !collector->has_counters() || program_.captures.any())
+      continue;
+    const CurrentContext current(context);
+    collector->release_counters(patience_s);
+  }
+}
+
+void Profiler::withdraw() {
+  close();
+  release_counters(settings_.host_deadline_s);
 }
 
 void Profiler::close_if_due() {
@@ -278,26 +303,38 @@ void Profiler::close_if_due() {
   // A replay between two timing events would mislead an autotuner, so a window may overrun.
   const bool may_wait =
       open_->has_window() && program_.timing.inside_interval() && open_->fullness() < 4;
-  if (exiting_ || ((done || open_->fullness() >= 1) && !may_wait)) close();
+  if (exiting_ || (done && !may_wait)) {
+    withdraw();
+  } else if (open_->fullness() >= 1 && !may_wait) {
+    close();
+  }
 }
 
 void Profiler::tidy() {
-  if (open_ == nullptr || exiting_) return;
+  if (exiting_) return;
   const auto now = Clock::now();
   const auto idle = now - selected_at_;
-  const auto age = now - opened_at_;
-  // A live pass keeps other processes waiting. A window only risks being lost to a signal.
-  const bool due = open_->has_live_pass()
-                       ? idle > 100ms || age > 2s
-                       : (program_.timing.inside_interval() ? idle > 10s : idle > 1s || age > 5s);
-  if (!due) return;
-  const CurrentContext current(open_->context());
-  if (open_->gpu_is_idle()) close();
+  const bool wanted = std::ranges::any_of(
+      collectors_, [](const auto& entry) { return entry.second->counters_wanted(); });
+  if (open_ != nullptr) {
+    // A live pass keeps other processes waiting. A window only risks being lost to a signal.
+    const bool timing = open_->has_window() && program_.timing.inside_interval();
+    const bool old = timing ? idle > 10s : idle > 1s || now - opened_at_ > 5s;
+    const CurrentContext current(open_->context());
+    if ((old || (wanted && open_->has_live_pass())) && open_->gpu_is_idle()) close();
+  }
+  if (open_ != nullptr && open_->has_live_pass()) return;
+  if (wanted) {
+    release_counters(settings_.host_deadline_s);
+  } else if (open_ == nullptr && now - closed_at_ > 1s) {
+    release_counters(0);
+  }
 }
 
 void Profiler::exiting() {
   exiting_ = true;
-  close();
+  withdraw();
+  standby_.shut_down();
 }
 
 }  // namespace kanalyze::inject

@@ -21,7 +21,8 @@ class Profiler {
   void after(const CallType& type, const Call& call, bool followed);
   /// Closes what has been open for long while the program does something else.
   void tidy();
-  void close();
+  /// Closes what is open and lets go of the counters, before the program may wait for a peer.
+  void withdraw();
   /// From now on, each launch is measured before its call returns.
   void exiting();
   /// The driver has destroyed a context.
@@ -33,6 +34,7 @@ class Profiler {
   }
 
   Program& program() { return program_; }
+  SamplingStandby& standby() { return standby_; }
   Output& output() { return output_; }
   /// Counts the windows and passes opened so far.
   [[nodiscard]] std::size_t openings() const { return openings_; }
@@ -48,7 +50,9 @@ class Profiler {
   Collector& collector(CUcontext context);
   void make_room(std::size_t bytes);
   void release_contexts();
+  void close();
   void close_if_due();
+  void release_counters(double patience_s, const Collector* except = nullptr);
   void note_activity(Collector& collector);
   bool ask_launcher(const std::string& mangled);
 
@@ -56,6 +60,7 @@ class Profiler {
   replay::Settings settings_;
   Output output_;
   Watchdog watchdog_;
+  SamplingStandby standby_;
   Program program_;
   std::map<int, std::unique_ptr<DeviceSetup>> devices_;
   std::map<int, replay::Refusal> broken_devices_;
@@ -63,7 +68,7 @@ class Profiler {
   Collector* open_ = nullptr;  ///< The one with a window or a live pass.
   Collector* following_ = nullptr;
   replay::Submission pending_;
-  Clock::time_point opened_at_, selected_at_;
+  Clock::time_point opened_at_, closed_at_, selected_at_;
   std::size_t openings_ = 0;
   bool exiting_ = false;
 };

@@ -66,7 +66,7 @@ class Meter {
   /// The program counter samples since the last call.
   virtual Hotspots take_samples() = 0;
 
-  /// Gives the counters back to other processes, whatever state the measurement is in.
+  /// Ends the measurement, whatever state it is in.
   virtual void end() noexcept = 0;
 };
 

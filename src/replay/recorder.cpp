@@ -8,8 +8,6 @@ namespace {
 
 // Bounds the record of a program that does little but copy.
 constexpr std::size_t most_steps = 8192;
-// A launch that reaches the host may be waiting for the very thread that we hold up.
-constexpr double host_deadline_s = 2;
 
 std::size_t scratch_bytes(const Submission& submission) {
   std::size_t bytes = 0;
@@ -111,8 +109,8 @@ void Recorder::close() {
   try {
     if (!selected_.empty()) {
       const double deadline_s = settings_.idle_deadline_s;
-      require_idle(gpu_,
-                   window_->involves_host() ? std::min(deadline_s, host_deadline_s) : deadline_s);
+      require_idle(gpu_, window_->involves_host() ? std::min(deadline_s, settings_.host_deadline_s)
+                                                  : deadline_s);
       for (const auto& result : window_->replay(meter_)) sink_(result);
     }
     selected_.clear();

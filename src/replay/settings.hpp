@@ -11,6 +11,8 @@ struct Settings {
   bool source = false;
   std::size_t spill_limit_bytes = 0;
   double idle_deadline_s = 60;
+  /// The deadline where the GPU may well be waiting for the very thread that we hold up.
+  double host_deadline_s = 2;
 
   /// The unit in which memory is hashed, saved and restored.
   std::size_t chunk_bytes = 2 * mebibyte;

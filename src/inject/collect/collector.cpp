@@ -20,7 +20,7 @@ Collector::Collector(CUcontext context, DeviceSetup& setup, const Shared& shared
       shared_(shared),
       gpu_(context, setup.device().ordinal, shared.program, shared.watchdog),
       // Another process's turn lasts for a whole window, and several may be waiting.
-      meter_(context, setup, gpu_, shared.program.modules, shared.output,
+      meter_(context, setup, gpu_, shared.program.modules, shared.standby, shared.output,
              10 * shared.settings.idle_deadline_s),
       recorder_(gpu_, meter_, shared.settings, shared.program.recent,
                 [this](const capture::Record& record) { shared_.output.write(record); }),
@@ -94,7 +94,7 @@ bool Collector::record(const Submission& submission) {
     warn_of_printf(submission);
     return true;
   }
-  if (!recorder_.is_open()) gpu_.give_back(false);
+  if (!recorder_.is_open()) gpu_.free_copies();
   if (!refusal || !submission.has_selected()) return false;
   if (refusal->code() == replay::needs_kernel_replay) {
     if (submission.graph) {
@@ -123,7 +123,7 @@ void Collector::warn_of_printf(const Submission& submission) {
 void Collector::after(Submission submission, bool succeeded) {
   if (recorder_.recording()) {
     recorder_.after(std::move(submission), succeeded);
-    if (!recorder_.is_open()) gpu_.give_back(false);
+    if (!recorder_.is_open()) gpu_.free_copies();
   } else {
     shared_.watchdog.disarm();
     live_.after(submission.steps.front(), succeeded);
@@ -137,17 +137,25 @@ void Collector::add_new_memory() {
 }
 
 void Collector::make_room(std::size_t bytes) {
-  if (!recorder_.is_open() && !live_.is_open() && !gpu_.holds_memory()) return;
+  if (!recorder_.is_open() && !live_.is_open() && !gpu_.holds_memory() && !meter_.has_turn())
+    return;
   if (replay::has_room(gpu_, shared_.settings, bytes)) return;
   close();
-  gpu_.give_back(true);
+  // Freeing waits for the GPU with no deadline.
+  if (!gpu_.wait_idle(shared_.settings.idle_deadline_s)) return;
+  meter_.give_back();
+  gpu_.give_back();
+}
+
+void Collector::release_counters(double patience_s) {
+  if (meter_.has_turn() && gpu_.becomes_idle(patience_s)) meter_.give_back();
 }
 
 void Collector::close_window() {
   if (!recorder_.is_open()) return;
   const LoggedTime time("closing a window");
   recorder_.close();
-  gpu_.give_back(false);
+  gpu_.free_copies();
 }
 
 void Collector::close() {

@@ -14,6 +14,7 @@ class Collector {
     const replay::Settings& settings;
     Program& program;
     Watchdog& watchdog;
+    SamplingStandby& standby;
     Output& output;
   };
 
@@ -30,12 +31,17 @@ class Collector {
   void make_room(std::size_t bytes);
   void close_window();
   void close();
+  /// Lets other processes and contexts have the counters, if the GPU becomes idle in time.
+  /// No live pass may be open.
+  void release_counters(double patience_s);
 
   [[nodiscard]] CUcontext context() const { return context_; }
   [[nodiscard]] bool has_window() const { return recorder_.is_open(); }
   [[nodiscard]] bool has_live_pass() const { return live_.is_open(); }
   [[nodiscard]] double fullness() const { return std::max(recorder_.fullness(), live_.fullness()); }
-  bool gpu_is_idle() { return gpu_.is_idle(); }
+  [[nodiscard]] bool has_counters() const { return meter_.has_turn(); }
+  [[nodiscard]] bool counters_wanted() const { return meter_.is_wanted(); }
+  bool gpu_is_idle() { return gpu_.becomes_idle(0); }
 
  private:
   using Method = LiveCollector::Method;

@@ -32,9 +32,7 @@ CudaGpu::CudaGpu(CUcontext context, int device, Program& program, Watchdog& watc
 }
 
 CudaGpu::~CudaGpu() {
-  free_released();
-  scanner_.reset();
-  l2_.reset();
+  give_back();
   CU_TRY(cuEventDestroy, idle_);
   CU_TRY(cuStreamDestroy, stream_);
 }
@@ -61,7 +59,7 @@ std::optional<Memory> CudaGpu::identify(Address address) {
   return mapped ? std::optional(Memory::pageable) : std::nullopt;
 }
 
-bool CudaGpu::becomes_idle(double seconds) {
+bool CudaGpu::synchronize(double seconds) {
   const auto start = std::chrono::steady_clock::now();
   const auto wait_for = [&](auto done) {
     while (!done()) {
@@ -79,18 +77,18 @@ bool CudaGpu::becomes_idle(double seconds) {
   return true;
 }
 
-bool CudaGpu::is_idle() {
+bool CudaGpu::becomes_idle(double seconds) {
   try {
-    return becomes_idle(0.002);
+    return synchronize(std::max(seconds, 0.002));  // The event itself takes a moment.
   } catch (const cupti::ApiError&) {
-    return true;  // A kernel has crashed, and nothing runs any more.
+    return true;
   }
 }
 
 bool CudaGpu::wait_idle(double seconds) {
   ++program_.interruptions;
   // Behind a kernel that runs until the program ends, do not wait in full at every launch.
-  was_stuck_ = !becomes_idle(was_stuck_ ? std::min(seconds, 0.1) : seconds);
+  was_stuck_ = !synchronize(was_stuck_ ? std::min(seconds, 0.1) : seconds);
   if (!was_stuck_) free_released();
   return !was_stuck_;
 }
@@ -99,10 +97,12 @@ void CudaGpu::free_released() {
   for (const Address address : std::exchange(released_, {})) CU_TRY(cuMemFree, address);
 }
 
-void CudaGpu::give_back(bool tools) {
-  if (!(tools ? holds_memory() : !released_.empty()) || !is_idle()) return;
+void CudaGpu::free_copies() {
+  if (!released_.empty() && becomes_idle(0)) free_released();
+}
+
+void CudaGpu::give_back() {
   free_released();
-  if (!tools) return;
   scanner_.reset();
   l2_.reset();
 }

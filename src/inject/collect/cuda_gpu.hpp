@@ -25,11 +25,12 @@ class CudaGpu final : public replay::Gpu {
   CudaGpu& operator=(const CudaGpu&) = delete;
   ~CudaGpu() override;
 
-  /// Like wait_idle, without waiting.
-  bool is_idle();
-  /// Frees what `release` has left, and with `tools` also what is kept from window to window.
-  /// Does nothing while the GPU is busy, since freeing would wait for it.
-  void give_back(bool tools);
+  /// Like wait_idle, but it does not throw: after a kernel has crashed, nothing runs any more.
+  bool becomes_idle(double seconds);
+  /// Frees what `release` has left, unless the GPU is busy: freeing would wait for it.
+  void free_copies();
+  /// Frees what is kept from window to window.
+  void give_back();
   [[nodiscard]] bool holds_memory() const { return scanner_ || l2_ || !released_.empty(); }
 
   std::vector<replay::Region> regions() override;
@@ -48,7 +49,7 @@ class CudaGpu final : public replay::Gpu {
                                          std::span<const replay::Span> targets) override;
 
  private:
-  bool becomes_idle(double seconds);
+  bool synchronize(double seconds);
   void free_released();
   MemoryScanner& scanner();
   L2Reader& l2();

@@ -1,9 +1,11 @@
 #include "inject/collect/cupti_meter.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
 #include "cupti/libraries.hpp"
 #include "inject/collect/hotspots.hpp"
@@ -34,13 +36,13 @@ void CuptiMeter::take_turn() {
   if (turn_) return;
   const LoggedTime time("waiting for the counters");
   turn_.emplace("/tmp/kanalyze-" + setup_.device().uuid + ".lock", patience_s_);
+  standby_.disable(context_);
 }
 
 std::span<std::uint8_t> CuptiMeter::prepare(std::size_t ranges, Replay replay) {
   take_turn();
   const LoggedTime time("preparing the counter data");
-  if (profiler_ && getenv("KX_KEEP") && replay != last_) profiler_.reset();
-  last_ = replay;
+  if (profiler_ && profiler_->replay() != replay) profiler_.reset();
   if (!profiler_) reporting([&] { profiler_.emplace(context_, setup_.schedule(), replay); });
   const std::size_t bytes = profiler_->image_bytes(ranges);
   if (bytes > buffer_bytes_) {
@@ -48,6 +50,12 @@ std::span<std::uint8_t> CuptiMeter::prepare(std::size_t ranges, Replay replay) {
     buffer_bytes_ = 0;
     buffer_ = std::make_unique_for_overwrite<std::uint8_t[]>(bytes);
     buffer_bytes_ = bytes;
+    // Huge pages make the first touch of some hundred megabytes cheaper.
+    constexpr std::size_t page_bytes = 65536;
+    const replay::Address first_page =
+        (replay::address_of(buffer_.get()) / page_bytes + 1) * page_bytes;
+    if (bytes > page_bytes)
+      madvise(replay::host_pointer(first_page), bytes - page_bytes, MADV_HUGEPAGE);
   }
   image_ = {buffer_.get(), bytes};
   ranges_ = ranges;
@@ -66,6 +74,16 @@ void CuptiMeter::begin(std::size_t ranges) {
 
 void CuptiMeter::start_pass() {
   const LoggedTime time("starting a pass");
+  // The driver frees a killed process's counters a little later than the kernel frees its lock.
+  for (int attempt = 0; turn_->had_to_wait() && attempt < 20; ++attempt) {
+    try {
+      profiler_->start();
+      return;
+    } catch (const cupti::ApiError& error) {
+      if (error.code() != "counters_busy") break;
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+  }
   reporting([&] { profiler_->start(); });
 }
 
@@ -108,13 +126,14 @@ void CuptiMeter::begin_sampling(double longest_kernel_s) {
   const LoggedTime time("starting PC sampling");
   take_turn();
   profiler_.reset();
-  // As often as CUPTI allows, but few enough for the longest kernel's samples to fit the buffer.
+  // An H100 drops samples when they come faster than about every 128 cycles, and the longest
+  // kernel's must fit the buffer.
   constexpr double most_samples = 1e6;
   const Device& device = setup_.device();
   const double sm_cycles =
       longest_kernel_s * static_cast<double>(device.max_sm_clock_hz * device.sm_count);
   const double log2_period =
-      std::clamp(std::ceil(std::log2(1 + (sm_cycles / most_samples))), 6.0, 31.0);
+      std::clamp(std::ceil(std::log2(1 + (sm_cycles / most_samples))), 8.0, 31.0);
   sampler_.emplace(context_, static_cast<unsigned>(log2_period));
 }
 
@@ -126,10 +145,19 @@ replay::Hotspots CuptiMeter::take_samples() {
 }
 
 void CuptiMeter::end() noexcept {
-  const LoggedTime time("giving the counters back");
   sampler_.reset();
-  if (!getenv("KX_KEEP")) profiler_.reset();
+  // An enabled profiler keeps the counters from other processes, but enabling it again takes
+  // 150 ms. So a process that has the GPU to itself keeps its turn until someone asks.
+  const bool keep = profiler_ && profiler_->between_measurements() && !setup_.is_shared() &&
+                    !is_wanted() && !standby_.wanted();
+  if (!keep) give_back();
+}
+
+void CuptiMeter::give_back() noexcept {
+  const LoggedTime time("giving the counters back");
+  profiler_.reset();
   turn_.reset();
+  standby_.enable(context_);
 }
 
 }  // namespace kanalyze::inject

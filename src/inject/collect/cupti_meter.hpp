@@ -6,22 +6,24 @@
 #include "cupti/range_profiler.hpp"
 #include "inject/collect/device_setup.hpp"
 #include "inject/collect/gpu_lock.hpp"
+#include "inject/collect/sampling_standby.hpp"
 #include "inject/program/modules.hpp"
 #include "replay/gpu.hpp"
 
 namespace kanalyze::inject {
 
-/// One context's counters, through CUPTI. From `begin` to `end` it has the machine's turn at them.
+/// One context's counters, through CUPTI. From `begin` it has the machine's turn at them.
 class CuptiMeter final : public replay::Meter {
  public:
   using Replay = cupti::RangeProfiler::Replay;
 
   CuptiMeter(CUctx_st* context, DeviceSetup& setup, replay::Gpu& gpu, Modules& modules,
-             Output& output, double patience_s)
+             SamplingStandby& standby, Output& output, double patience_s)
       : context_(context),
         setup_(setup),
         gpu_(gpu),
         modules_(modules),
+        standby_(standby),
         output_(output),
         patience_s_(patience_s) {}
 
@@ -33,6 +35,11 @@ class CuptiMeter final : public replay::Meter {
   void begin_sampling(double longest_kernel_s) override;
   replay::Hotspots take_samples() override;
   void end() noexcept override;
+
+  /// Whether it has kept the counters, and with them CUPTI's device memory.
+  [[nodiscard]] bool has_turn() const { return turn_.has_value(); }
+  [[nodiscard]] bool is_wanted() const { return turn_ && turn_->is_wanted(); }
+  void give_back() noexcept;
 
   /// `begin` in two steps, between which the caller may fill the image with earlier passes.
   std::span<std::uint8_t> prepare(std::size_t ranges, Replay replay);
@@ -50,6 +57,7 @@ class CuptiMeter final : public replay::Meter {
   DeviceSetup& setup_;
   replay::Gpu& gpu_;
   Modules& modules_;
+  SamplingStandby& standby_;
   Output& output_;
   double patience_s_;
 
@@ -58,7 +66,6 @@ class CuptiMeter final : public replay::Meter {
   std::size_t buffer_bytes_ = 0;
   std::span<std::uint8_t> image_;
   std::size_t ranges_ = 0;
-  Replay last_{};
   std::optional<GpuLock> turn_;
   std::optional<cupti::RangeProfiler> profiler_;
   std::optional<cupti::PcSampler> sampler_;

@@ -67,6 +67,7 @@ void DeviceSetup::finish_checks() {
   if (now < next_process_check_) return;
   next_process_check_ = now + std::chrono::seconds(1);
   if (monitor_.get().process_count() > 1U) {
+    shared_ = true;
     output_.warn(
         "gpu_shared",
         fmt::format(

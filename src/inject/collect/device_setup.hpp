@@ -23,6 +23,8 @@ class DeviceSetup {
   /// Call after each pass, and then once for the measurement. They warn of what they see.
   void check_clock();
   void finish_checks();
+  /// Whether another process has been seen on the GPU.
+  [[nodiscard]] bool is_shared() const { return shared_; }
 
  private:
   Output& output_;
@@ -31,6 +33,7 @@ class DeviceSetup {
   cupti::Chip chip_;
   cupti::Schedule schedule_;
   std::vector<unsigned> clocks_mhz_;
+  bool shared_ = false;
   std::chrono::steady_clock::time_point next_process_check_;
 };
 

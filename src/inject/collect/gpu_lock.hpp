@@ -15,8 +15,13 @@ class GpuLock {
   /// Waits for the turn. Throws replay::Refusal after `patience_s`.
   GpuLock(const std::filesystem::path& file, double patience_s);
 
+  /// Whether another process is waiting for its turn.
+  [[nodiscard]] bool is_wanted() const;
+  [[nodiscard]] bool had_to_wait() const { return had_to_wait_; }
+
  private:
   Descriptor file_;
+  bool had_to_wait_ = false;
 };
 
 }  // namespace kanalyze::inject

@@ -19,7 +19,8 @@ std::int64_t total(const ByStall& by_stall) {
 replay::Hotspots hotspots(std::vector<cupti::PcSamples> samples, const Locate& locate) {
   std::erase_if(samples, [](const auto& pc) { return total(pc.by_stall) == 0; });
   if (samples.empty())
-    return {.missing_reason = "The kernel ended before any sample was taken. Give it more work."};
+    return {.missing_reason =
+                "No sample fell in the kernel, which is probably too short. Give it more work."};
   std::map<std::pair<std::string, std::int64_t>, ByStall> lines;
   std::map<std::string, int> misses;
   for (const auto& pc : samples) {
