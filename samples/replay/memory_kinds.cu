@@ -180,6 +180,8 @@ void constant_variable() {
 /// More than half of the free memory as one allocation, which cannot be copied on the device.
 void oversized() {
   const DeviceArray<Word> words(free_bytes() / 5 * 3 / sizeof(Word));
+  // Zeros would need no copy.
+  CHECK(cudaMemset(words.data(), 1, words.size() * sizeof(Word)));
   update_twice<Oversized>("oversized", words.data() + words.size() - word_count);
 }
 

@@ -86,6 +86,42 @@ TEST_CASE("an allocation over the spill limit is refused with the remedy", "[ful
   }
 }
 
+TEST_CASE("what a window cannot save goes to kernel replay or is listed with the reason",
+          "[shared][replay]") {
+  const Profiled run =
+      profile_sample("special_memory ordinary surface exported disguised_host device_heap");
+  check_tracked(run, {"update<Exported>", "update_disguised_host"});
+  CHECK(only_launch(run.report, "Ordinary").replay == "window");
+  CHECK(only_launch(run.report, "update_surface").replay == "kernel");
+  CHECK_THAT(value(only_launch(run.report, "update_surface").replay_reason),
+             ContainsSubstring("surfaces"));
+  CHECK(only_launch(run.report, "AfterSurface").replay == "window");
+  for (const Launch& launch : launches_of(run.report, "heap")) {
+    CHECK(launch.replay == "kernel");
+    CHECK_THAT(value(launch.replay_reason), ContainsSubstring("malloc"));
+  }
+  CHECK(only_launch(run.report, "update_disguised_host").instance == 2);
+  REQUIRE(run.report.unmeasured.size() == 2);
+  CHECK(run.report.unmeasured[0].code == "foreign_memory");
+  CHECK(run.report.unmeasured[1].code == "unsaved_write");
+}
+
+TEST_CASE("a window stays open between timing events or the report warns", "[shared][replay]") {
+  const Profiled spared = profile_sample("special_memory timed", "-c 2");
+  check_all_in_windows(spared);
+  CHECK_FALSE(warns(spared.report, "timing_disturbed"));
+  CHECK(warns(profile_sample("special_memory timed_across_free").report, "timing_disturbed"));
+}
+
+TEST_CASE("the quick set measures a graph's kernels between live launches", "[shared][quick]") {
+  const Profiled run =
+      profile_sample("known_answers launch_forms capture launch_forms", "--set quick");
+  CHECK(run.outcome.status == 0);
+  CHECK(run.report.unmeasured.empty());
+  CHECK(launches_of(run.report, "update<Captured>").at(0).replay == "window");
+  CHECK(launches_of(run.report, "update_cooperatively").at(0).replay == "none");
+}
+
 Profiled check_ending(const std::string& ending, int status) {
   Profiled run = profile_sample("lifetimes open_window " + ending);
   CHECK(run.outcome.status == status);

@@ -103,6 +103,19 @@ TEST_CASE("Triton kernels are measured with pointers and with TMA descriptors",
         0.95 * 4 * scaled_floats);
 }
 
+TEST_CASE("source lines lead into a Triton kernel's Python file",
+          "[shared][python][triton][source]") {
+  const Report report = profile_python("torch", "--source --nvtx-include measured",
+                                       {script("torch_cases.py"), "eager", "triton"})
+                            .report;
+  const Launch scale = in_range(report, "triton").at(0);
+  REQUIRE_FALSE(scale.source.empty());
+  CHECK(scale.source[0].file.ends_with("triton_scale.py"));
+  CHECK_THAT(value(scale.source[0].text), ContainsSubstring("tl."));
+  // PyTorch's own kernels are built without line information.
+  CHECK_THAT(in_range(report, "eager").at(0).unknown.at("source"), ContainsSubstring("-lineinfo"));
+}
+
 TEST_CASE("kernels made by torch.compile are measured", "[shared][python][triton]") {
   const RunOptions no_workers{.environment = {{"TORCHINDUCTOR_COMPILE_THREADS", "1"}}};
   const Report report = profile_torch("compiled", no_workers).report;

@@ -56,6 +56,21 @@ TEST_CASE("a killed holder frees the GPU lock even while its forked child lives"
   kill(-holder, SIGKILL);
 }
 
+TEST_CASE("the holder of the GPU lock sees that another process is waiting") {
+  const test::TempDir folder;
+  std::optional<GpuLock> lock(std::in_place, folder / "lock", 1);
+  CHECK_FALSE(lock->is_wanted());
+  const pid_t waiter = fork();
+  if (waiter == 0) _exit(GpuLock(folder / "lock", 30).had_to_wait() ? 0 : 1);
+  for (int i = 0; i < 3000 && !lock->is_wanted(); ++i) usleep(10000);
+  CHECK(lock->is_wanted());
+  usleep(100000);  // Lets it try the lock at least once.
+  lock.reset();
+  int status = -1;
+  waitpid(waiter, &status, 0);
+  CHECK(status == 0);
+}
+
 TEST_CASE("stored passes reach the next run only for the same launch of the same process") {
   const test::TempDir folder;
   const std::string launch = PassStore::identity("k", {.instance = 1, .grid = {8, 1, 1}});

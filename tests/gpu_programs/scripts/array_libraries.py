@@ -17,6 +17,10 @@ def with_cupy(values):
 
 
 def with_numba(values):
+    # numba-cuda still refers to names that NumPy 2.5 has dropped.
+    for old, new in {"row_stack": "vstack", "trapz": "trapezoid", "in1d": "isin"}.items():
+        if not hasattr(np, old):
+            setattr(np, old, getattr(np, new))
     from numba import cuda
 
     if not cuda.is_available():

@@ -1,0 +1,144 @@
+// Memory that a window cannot save, or cannot see, and a program that times itself.
+// See tracked.cuh for the output.
+#include "tracked.cuh"
+
+using namespace sample;
+
+struct Ordinary;
+struct Exported;
+struct AfterSurface;
+struct Timed;
+struct TimedAcrossFree;
+
+void ordinary() {
+  Tracked words("ordinary");
+  words.update<Ordinary>();
+  words.verify_before_replay();
+}
+
+__global__ void update_surface(cudaSurfaceObject_t surface) {
+  const int x = threadIdx.x * sizeof(Word);
+  surf2Dwrite(next_word(surf2Dread<Word>(surface, x, blockIdx.x)), surface, x, blockIdx.x);
+}
+
+void surface() {
+  Model model("surface");
+  constexpr std::size_t row_bytes = update_block * sizeof(Word);
+  const auto format = cudaCreateChannelDesc<Word>();
+  cudaResourceDesc resource{.resType = cudaResourceTypeArray};
+  cudaArray_t& array = resource.res.array.array;
+  CHECK(cudaMallocArray(&array, &format, update_block, update_grid, cudaArraySurfaceLoadStore));
+  CHECK(cudaMemcpy2DToArray(array, 0, 0, model.words.data(), row_bytes, row_bytes, update_grid,
+                            cudaMemcpyDefault));
+  cudaSurfaceObject_t object = 0;
+  CHECK(cudaCreateSurfaceObject(&object, &resource));
+  update_surface<<<update_grid, update_block>>>(object);
+  CHECK_LAUNCH();
+  model.follow("update_surface");
+  CHECK(cudaDestroySurfaceObject(object));
+  std::vector<Word> result(word_count);
+  CHECK(cudaMemcpy2DFromArray(result.data(), row_bytes, array, 0, 0, row_bytes, update_grid,
+                              cudaMemcpyDefault));
+  model.verify(result);
+  CHECK(cudaFreeArray(array));
+
+  Tracked words("after_surface");
+  words.update<AfterSurface>();
+  words.verify();
+}
+
+void exported() {
+  Tracked words("exported");
+  cudaIpcMemHandle_t handle;
+  CHECK(cudaIpcGetMemHandle(&handle, words.data()));
+  words.update<Exported>();
+  words.verify();
+}
+
+constexpr std::uintptr_t disguise = 0xa5a5a5a5a5a5a5a5;
+
+__global__ void update_disguised_host(std::uintptr_t hidden) {
+  update_word(reinterpret_cast<Word*>(hidden ^ disguise));
+}
+
+void disguised_host() {
+  Model model("disguised_host");
+  Word* words = nullptr;
+  CHECK(cudaMallocHost(&words, word_bytes));
+  model.upload(words);
+  for (int i = 0; i < 2; ++i) {
+    update_disguised_host<<<update_grid, update_block>>>(reinterpret_cast<std::uintptr_t>(words) ^
+                                                         disguise);
+    CHECK_LAUNCH();
+    model.follow("update_disguised_host");
+    model.verify(words);
+  }
+  CHECK(cudaFreeHost(words));
+}
+
+__device__ Word* heap_words;
+
+__global__ void move_to_heap(const Word* words) {
+  heap_words = static_cast<Word*>(malloc(word_bytes));
+  memcpy(heap_words, words, word_bytes);
+}
+
+__global__ void update_on_heap(Word* result) {
+  update_word(heap_words);
+  result[thread_index()] = heap_words[thread_index()];
+}
+
+void device_heap() {
+  Tracked words("device_heap");
+  move_to_heap<<<1, 1>>>(words.data());
+  for (int i = 0; i < 2; ++i) {
+    update_on_heap<<<update_grid, update_block>>>(words.data());
+    CHECK_LAUNCH();
+    words.model.follow("update_on_heap");
+  }
+  words.verify();
+}
+
+/// Prints how long `work` took by CUDA events.
+template <class Work>
+void time_with_events(Work work) {
+  cudaEvent_t start = nullptr;
+  cudaEvent_t end = nullptr;
+  CHECK(cudaEventCreate(&start));
+  CHECK(cudaEventCreate(&end));
+  CHECK(cudaEventRecord(start));
+  work();
+  CHECK(cudaEventRecord(end));
+  CHECK(cudaEventSynchronize(end));
+  float milliseconds = 0;
+  CHECK(cudaEventElapsedTime(&milliseconds, start, end));
+  print("event_ms", std::to_string(milliseconds));
+}
+
+/// With -c 2, the count is reached between the two events.
+void timed() {
+  Tracked words("timed");
+  words.update<Timed>();
+  time_with_events([&] { words.update<Timed>(); });
+  words.verify();
+}
+
+void timed_across_free() {
+  Tracked words("timed_across_free");
+  time_with_events([&] {
+    const DeviceArray<Word> scratch(1);
+    words.update<TimedAcrossFree>();
+  });
+  words.verify();
+}
+
+int main(int argc, char** argv) {
+  return run_scenarios(argc, argv,
+                       {{"ordinary", ordinary},
+                        {"surface", surface},
+                        {"exported", exported},
+                        {"disguised_host", disguised_host},
+                        {"device_heap", device_heap},
+                        {"timed", timed},
+                        {"timed_across_free", timed_across_free}});
+}
