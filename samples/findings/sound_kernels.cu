@@ -1,4 +1,5 @@
-// Kernels that deserve no advice: CUB's algorithms, and two whose work is known exactly.
+// Kernels with none of the flaws: CUB's algorithms, two whose work is known exactly, and two from
+// the textbook whose accesses look wasteful but are not.
 #include <cuda_fp16.h>
 
 #include <cub/device/device_histogram.cuh>
@@ -20,6 +21,22 @@ __global__ void scale_and_shift(const float4* in, float4* out, float factor, flo
   const float4 x = in[item_index()];
   out[item_index()] = {fmaf(x.x, factor, term), fmaf(x.y, factor, term), fmaf(x.z, factor, term),
                        fmaf(x.w, factor, term)};
+}
+
+/// Half of the loads are the same word for many threads.
+__global__ void plain_product(const float* a, const float* b, float* c, unsigned side) {
+  const unsigned column = blockIdx.x * blockDim.x + threadIdx.x;
+  const unsigned row = blockIdx.y * blockDim.y + threadIdx.y;
+  float sum = 0;
+  for (unsigned k = 0; k < side; ++k) sum += a[row * side + k] * b[k * side + column];
+  c[row * side + column] = sum;
+}
+
+/// Most of the loads start in the middle of a sector.
+__global__ void plain_stencil(const float* in, float* out) {
+  float sum = 0;
+  for (unsigned offset = 0; offset < 25; ++offset) sum += in[item_index() + offset];
+  out[item_index()] = sum;
 }
 
 namespace {
@@ -60,8 +77,19 @@ void run_known() {
   CHECK(cudaDeviceSynchronize());
 }
 
+void run_plain() {
+  constexpr unsigned side = 1024;
+  const sample::DeviceArray<float> input(item_count), output(item_count);
+  plain_product<<<dim3(side / 16, side / 16), dim3(16, 16)>>>(input.data(), input.data(),
+                                                              output.data(), side);
+  plain_stencil<<<item_count / block_size / 2, block_size>>>(input.data(), output.data());
+  CHECK_LAUNCH();
+  CHECK(cudaDeviceSynchronize());
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  return sample::run_scenarios(argc, argv, {{"cub", run_cub}, {"known", run_known}});
+  return sample::run_scenarios(argc, argv,
+                               {{"cub", run_cub}, {"known", run_known}, {"plain", run_plain}});
 }

@@ -10,7 +10,6 @@
 #include "metrics/thresholds.hpp"
 
 namespace kanalyze::analysis::findings {
-
 namespace {
 
 using metrics::thresholds;
@@ -70,12 +69,12 @@ Result accidental_fp64(const Subject& subject) {
   // support, such as moves and table loads, halves with the width.
   const Value all = counters["thread_instructions"];
   const Value support = smaller(larger(all - fp64 - removed, 0), 2 * fp64);
-  const Value constants =
-      smaller(support, all * counters["uniform_instructions"] / counters["instructions"]);
+  const Value constants = smaller(support, counters["uniform_instructions"]);
   Loads repaired = measured_loads(subject);
   repaired.issue *= share_left(all, removed + constants + (support - constants) / 2);
   repaired.xu *= share_left(conversions, removed);
-  repaired.fma += repaired.fp64 * *(counters["dfma_peak"] / counters["ffma_peak"]).otherwise(1);
+  const Value moved = repaired.fp64 * counters["dfma_peak"] / counters["ffma_peak"];
+  repaired.fma = *larger(repaired.fma, counters["fma_pipe_pct"] / 100 + moved).otherwise(1);
   repaired.fp64 = 0;
   const double speedup = speedup_from_less_arithmetic(subject, repaired);
   if (!worthwhile(speedup)) return std::nullopt;

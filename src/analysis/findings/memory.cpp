@@ -14,12 +14,6 @@ namespace {
 
 using metrics::thresholds;
 
-/// The fewest sectors that could hold the bytes of each global access.
-Value needed_sectors(const Readings& counters) {
-  return smaller(counters["global_sectors"],
-                 larger(counters["global_requests"], counters["global_bytes"] / sector_bytes));
-}
-
 Value memory_requests(const Readings& counters) {
   return counters["global_requests"] + counters["local_requests"] + counters["shared_loads"] +
          counters["shared_stores"] + counters["shared_atomics"];
@@ -101,8 +95,12 @@ Result contended_in_shared_memory(const Subject& subject) {
 Result uncoalesced_access(const Subject& subject) {
   const Readings& counters = subject.counters;
   const Value sectors = counters["global_sectors"];
-  const Value needed = needed_sectors(counters);
-  if (!(sectors / needed >= thresholds().waste_from)) return std::nullopt;
+  const Value requests = counters["global_requests"];
+  const Value filled = counters["global_bytes"] / sector_bytes;
+  // Any access may use just one word of a sector without fault, as when all threads read the same.
+  const Value allowed = filled + requests * (1 - sizeof(float) / sector_bytes);
+  if (!(sectors / allowed >= thresholds().waste_from)) return std::nullopt;
+  const Value needed = larger(requests, filled);
 
   Loads repaired = measured_loads(subject);
   const double shared_part =
@@ -116,8 +114,8 @@ Result uncoalesced_access(const Subject& subject) {
       .summary = "Neighbouring threads access addresses that are far apart.",
       .evidence =
           fmt::format("A warp's global access touches {} sectors of 32 bytes where {} would do.",
-                      format_number((sectors / counters["global_requests"]).number()),
-                      format_number((needed / counters["global_requests"]).number())),
+                      format_number((sectors / requests).number()),
+                      format_number((needed / requests).number())),
       .advice =
           "Let threadIdx.x run along the index that is contiguous in memory. Store records "
           "as one array for each field, or reorder tiles through shared memory.",
@@ -158,7 +156,7 @@ Result register_spills(const Subject& subject) {
   repaired.lsu *= share_left(memory_requests(counters), requests);
   const Value shared_sectors = counters["shared_wavefronts"] * wavefront_bytes / sector_bytes;
   repaired.l1 *= share_left(sectors + counters["global_sectors"] + shared_sectors, sectors);
-  shed_traffic(counters, sectors, needed_sectors(counters), repaired);
+  shed_traffic(counters, sectors, counters["global_sectors"], repaired);
   const double speedup = speedup_from_less_work(subject, repaired, {"lg_throttle"});
   if (!worthwhile(speedup)) return std::nullopt;
   return Finding{
