@@ -113,8 +113,8 @@ void check_known_work(const Report& report) {
 void check_no_advice(const Report& report) {
   REQUIRE_FALSE(report.launches.empty());
   for (const Launch& launch : report.launches) {
-    CAPTURE(launch.id, launch.kernel.substr(0, 120));
-    CHECK(ids_of(launch) == Words{});
+    CAPTURE(launch.id, launch.kernel.substr(0, 120), ids_of(launch));
+    CHECK(launch.findings.empty());
     for (const auto& id : analysis::finding_ids) CHECK(analysis::why_unjudged(launch, id).empty());
   }
 }

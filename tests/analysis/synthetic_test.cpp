@@ -83,6 +83,43 @@ TEST_CASE("a kernel at its roof is told so and gets no advice") {
   CHECK(done.findings.empty());
 }
 
+TEST_CASE("half-empty warps are blamed on the block size when it explains them") {
+  Launch narrow = launch(
+      {{"sm_pct", 90}, {"issue_pct", 90}, {"instructions", 1e6}, {"thread_instructions", 16e6}},
+      "full");
+  CHECK_THAT(analysed(narrow).findings.at(0).summary, ContainsSubstring("different paths"));
+  narrow.block = {16, 1, 1};
+  narrow.occupancy.blocks_per_sm = 32;
+  const Finding finding = analysed(narrow).findings.at(0);
+  CHECK(finding.advice == "Make the block size a multiple of 32 threads.");
+  CHECK(finding.estimated_speedup == 2);
+}
+
+TEST_CASE("FP64 arithmetic is an accident only on narrow data") {
+  Values values = {{"sm_pct", 90},
+                   {"fp64_pipe_pct", 90},
+                   {"issue_pct", 45},
+                   {"dfma", 5e9},
+                   {"conversions", 1e8},
+                   {"thread_instructions", 5.2e9},
+                   {"instructions", 5.2e9 / 32},
+                   {"global_requests", 2e6},
+                   {"store_requests", 1e6},
+                   {"store_bytes", 128e6}};
+  CHECK(analysed(launch(values, "full")).findings.at(0).id == "accidental_fp64");
+  values["accesses_64_bit"] = 1e6;
+  CHECK(analysed(launch(values, "full")).verdict.at_roof);
+}
+
+TEST_CASE("a tensor peak is the dense one unless the product exceeds it") {
+  const auto peak_for = [](double ops) {
+    return analysed(launch({{"tensor_ops_bf16", ops}, {"tensor_peak_bf16", 8e5}}, "full"))
+        .peak.tensor_flops_per_s.at("bf16");
+  };
+  CHECK(peak_for(3e11) == 4e14);
+  CHECK(peak_for(5e11) == 8e14);
+}
+
 TEST_CASE("one pass gives marked estimates and no FLOPs") {
   const Launch done = analysed(
       launch({{"issue_pct", 10}, {"tensor_pipe_pct", 85}, {"dram_read", 2e8}, {"l2_sectors", 3e7}},

@@ -35,8 +35,8 @@ TEST_CASE("a tensor-bound product has the limiter tensor in the smaller sets", "
 }
 
 TEST_CASE("CUB and kernels of known work get the right counts and no advice", "[timing]") {
-  const Report report = recorded("--set full -k cub:: -k half_chain -k scale_and_shift",
-                                 sample_command("sound_kernels cub known"));
+  const Report report = recorded("--set full -k cub:: -k half_chain -k scale_and_shift -k plain_",
+                                 sample_command("sound_kernels cub known plain"));
   check_known_work(report);
   check_no_advice(report);
 }
