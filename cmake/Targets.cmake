@@ -6,6 +6,11 @@ target_include_directories(kanalyze_settings INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(kanalyze_settings INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# GCC 12 warns falsely about std::string when it optimises (GCC bug 105329).
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  target_compile_options(kanalyze_settings INTERFACE
+    $<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-Wno-restrict>)
+endif()
 target_link_libraries(kanalyze_settings INTERFACE fmt::fmt-header-only Threads::Threads)
 
 # kanalyze_library(NAME LIBRARY...): the static library kanalyze_NAME from the current folder.
