@@ -27,8 +27,9 @@ GpuMonitor::GpuMonitor(const std::string& uuid) : library_(dlopen("libnvidia-ml.
 
 std::optional<unsigned> GpuMonitor::sm_clock_mhz() const {
   unsigned clock = 0;
-  if (call(library_, "nvmlDeviceGetClockInfo", device_, sm_clock, &clock) != success)
+  if (call(library_, "nvmlDeviceGetClockInfo", device_, sm_clock, &clock) != success) {
     return std::nullopt;
+  }
   return clock;
 }
 

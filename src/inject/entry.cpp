@@ -101,7 +101,7 @@ void when_leaving(Work work) {
 void prepare_for_exit() {
   constexpr std::size_t most_handlers = 5;
   const std::size_t stages =
-      session->profiler.openings() + (session->profiler.standby().wanted() ? 1 : 0);
+      session->profiler.collectors().openings() + (session->profiler.standby().wanted() ? 1 : 0);
   if (session->exit_handlers >= std::min(stages, most_handlers)) return;
   if (session->exit_handlers++ == 0) quiet_thread(tidy_forever).detach();
   std::atexit([] { when_leaving([](Profiler& profiler) { profiler.exiting(); }); });
@@ -184,8 +184,9 @@ void subscribe() {
   CUpti_SubscriberHandle subscriber = nullptr;
   CUPTI_CALL(cuptiSubscribe, &subscriber, on_callback, nullptr);
   for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
-    if (!session->call_types[id].ignored())
+    if (!session->call_types[id].ignored()) {
       CUPTI_TRY(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
   }
   for (const auto id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
@@ -214,7 +215,9 @@ void start(const char* plan_path) {
     return;
   }
   if (auto* hooks = shim::hooks()) {
-    hooks->leaving = [] { when_leaving([](Profiler& profiler) { profiler.withdraw(); }); };
+    hooks->leaving = [] {
+      when_leaving([](Profiler& profiler) { profiler.collectors().withdraw(); });
+    };
     hooks->other_profiler = on_other_profiler;
   }
 }
@@ -226,8 +229,9 @@ void start(const char* plan_path) {
 extern "C" int InitializeInjection() noexcept {
   const char* plan_path = std::getenv(kanalyze::plan_variable);
   try {
-    if (plan_path != nullptr && kanalyze::inject::session == nullptr)
+    if (plan_path != nullptr && kanalyze::inject::session == nullptr) {
       kanalyze::inject::start(plan_path);
+    }
   } catch (const std::exception& error) {
     std::fprintf(stderr, "kanalyze: this process is not profiled: %s\n", error.what());
   }

@@ -20,8 +20,9 @@ std::string text_of(const wchar_t* text) {
         (code >= 0x80 ? 1U : 0U) + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
     const std::uint32_t lead = extra == 0 ? 0 : 0xFF80U >> extra;
     utf8 += static_cast<char>(lead | (code >> (6 * extra)));
-    for (unsigned i = extra; i-- > 0;)
+    for (unsigned i = extra; i-- > 0;) {
       utf8 += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+    }
   }
   return utf8;
 }

@@ -74,8 +74,9 @@ void add_allocations(CallTable& table) {
 
   const auto add_variable = [](Program& program, const Call& call) {
     const auto& p = call.as<cuModuleGetGlobal_v2_params>();  // The library calls start alike.
-    if (call.succeeded && p.dptr != nullptr)
+    if (call.succeeded && p.dptr != nullptr) {
       program.allocations.add_variable(range_at(*p.dptr), call.context);
+    }
   };
   for (const char* name : {"cuModuleGetGlobal_v2", "cuLibraryGetGlobal", "cuLibraryGetManaged"}) {
     table[name] = {.effect = Effect::none, .after = add_variable};

@@ -100,8 +100,9 @@ PinnedWatch::PinnedWatch(std::vector<Span> regions, const Settings& settings)
 
 bool PinnedWatch::Watched::changed() {
   const std::byte* memory = host_pointer(span.address);
-  if (std::memcmp(memory, (latest.empty() ? original : latest).data(), span.bytes) == 0)
+  if (std::memcmp(memory, (latest.empty() ? original : latest).data(), span.bytes) == 0) {
     return false;
+  }
   latest.assign(memory, memory + span.bytes);
   return true;
 }

@@ -28,11 +28,11 @@ bool is_whole_argument(const Launch& launch, Address word) {
 
 void Reach::require_private() const {
   if (other.contains(Memory::foreign) || other.contains(Memory::pageable)) {
-    throw Refusal("foreign_memory",
-                  std::string("It reaches ") +
-                      (other.contains(Memory::foreign) ? "peer or exported" : "pageable host") +
-                      " memory, which others may write during a replay. Use --replay-mode "
-                      "application.");
+    throw Refusal(
+        "foreign_memory",
+        std::string("It reaches ") +
+            (other.contains(Memory::foreign) ? "peer or exported" : "pageable host") +
+            " memory, which others may write during a replay. Use --replay-mode application.");
   }
 }
 

@@ -77,8 +77,9 @@ void Snapshot::save_what_fits() {
   const std::size_t room = store_.device_room();
   std::size_t budget = unsaved_bytes_ <= room / 2 ? unsaved_bytes_ : room / 8;
   std::vector<std::pair<std::size_t, Address>> by_size;
-  for (const auto& [address, region] : regions_)
+  for (const auto& [address, region] : regions_) {
     by_size.emplace_back(region.unsaved_bytes, address);
+  }
   std::ranges::sort(by_size);
   std::vector<Address> chosen;
   for (const auto& [bytes, address] : by_size) {

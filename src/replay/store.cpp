@@ -57,8 +57,8 @@ Refusal Store::too_large(std::size_t bytes) const {
           "The memory it reaches does not fit on the card a second time, and needs at least " +
               in_mebibytes(spilled_bytes_ + bytes) + " on the host, where the limit is " +
               in_mebibytes(settings_.spill_limit_bytes) +
-              ". Raise --spill-limit, free some device memory, or use --set quick or "
-              "--replay-mode application, which copy nothing."};
+              ". Raise --spill-limit, free some device memory, or use --set quick or --replay-mode "
+              "application, which copy nothing."};
 }
 
 }  // namespace kanalyze::replay

@@ -111,8 +111,9 @@ Window::Needs Window::needs_of(const Submission& submission) {
       needs.add_learned(learned_, map_);
     } else if (const Region* target = device_region(target_of(step.operation))) {
       needs.written.push_back(target->span.address);
-      if (const auto* copy = std::get_if<Copy>(&step.operation))
+      if (const auto* copy = std::get_if<Copy>(&step.operation)) {
         link_copied_pointers(*copy, *target);
+      }
       // A graph may overwrite a payload before it ends, so its source is read while the GPU is
       // idle.
       needs.involves_host = needs.involves_host || (submission.graph && needs_payload(step));
@@ -186,8 +187,8 @@ std::vector<capture::Measured> Window::replay(Meter& meter) {
     learned_.insert(regions.begin(), regions.end());
     throw Refusal(
         "unsaved_write",
-        "A launch in its window wrote to memory that no visible pointer leads to, and "
-        "that had not been saved. It is saved from now on: select more launches with -c.");
+        "A launch in its window wrote to memory that no visible pointer leads to, and that had not "
+        "been saved. It is saved from now on: select more launches with -c.");
   };
   for (const Copy& copy : late_payloads_) gpu_.run(copy);
   check_payloads();

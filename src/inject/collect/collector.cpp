@@ -37,8 +37,9 @@ std::optional<Collector::Method> Collector::live_method(const Submission& submis
 }
 
 bool Collector::before(const Submission& submission, const std::string& identity) {
-  if (!submission.graph && !submission.has_launch())
+  if (!submission.graph && !submission.has_launch()) {
     return recorder_.is_open() && record(submission);
+  }
   const auto method = live_method(submission);
   if (!method || live_.fullness() >= 1) live_.close();
   return method ? measure_live(submission, {.method = *method, .identity = identity})
@@ -114,10 +115,9 @@ bool Collector::record(const Submission& submission) {
 
 void Collector::warn_of_printf(const Submission& submission) {
   if (!submission.any_launch([](const auto& launch) { return info_of(launch).prints; })) return;
-  shared_.output.warn(
-      "device_printf",
-      "A replayed kernel can call printf, and what it prints appears once more for each pass. Use "
-      "--set quick to keep the output exact.");
+  shared_.output.warn("device_printf",
+                      "A replayed kernel can call printf, and what it prints appears once more for "
+                      "each pass. Use --set quick to keep the output exact.");
 }
 
 void Collector::after(Submission submission, bool succeeded) {
@@ -137,8 +137,9 @@ void Collector::add_new_memory() {
 }
 
 void Collector::make_room(std::size_t bytes) {
-  if (!recorder_.is_open() && !live_.is_open() && !gpu_.holds_memory() && !meter_.has_turn())
+  if (!recorder_.is_open() && !live_.is_open() && !gpu_.holds_memory() && !meter_.has_turn()) {
     return;
+  }
   if (replay::has_room(gpu_, shared_.settings, bytes)) return;
   close();
   // Freeing waits for the GPU with no deadline.

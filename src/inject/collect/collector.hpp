@@ -36,6 +36,7 @@ class Collector {
   void release_counters(double patience_s);
 
   [[nodiscard]] CUcontext context() const { return context_; }
+  [[nodiscard]] int device() const { return setup_.device().ordinal; }
   [[nodiscard]] bool has_window() const { return recorder_.is_open(); }
   [[nodiscard]] bool has_live_pass() const { return live_.is_open(); }
   [[nodiscard]] double fullness() const { return std::max(recorder_.fullness(), live_.fullness()); }

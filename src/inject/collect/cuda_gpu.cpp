@@ -63,8 +63,9 @@ bool CudaGpu::synchronize(double seconds) {
   const auto start = std::chrono::steady_clock::now();
   const auto wait_for = [&](auto done) {
     while (!done()) {
-      if (std::chrono::steady_clock::now() - start >= std::chrono::duration<double>(seconds))
+      if (std::chrono::steady_clock::now() - start >= std::chrono::duration<double>(seconds)) {
         return false;
+      }
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
     return true;

@@ -54,8 +54,9 @@ std::span<std::uint8_t> CuptiMeter::prepare(std::size_t ranges, Replay replay) {
     constexpr std::size_t page_bytes = 65536;
     const replay::Address first_page =
         (replay::address_of(buffer_.get()) / page_bytes + 1) * page_bytes;
-    if (bytes > page_bytes)
+    if (bytes > page_bytes) {
       madvise(replay::host_pointer(first_page), bytes - page_bytes, MADV_HUGEPAGE);
+    }
   }
   image_ = {buffer_.get(), bytes};
   ranges_ = ranges;
@@ -98,11 +99,10 @@ std::span<const std::uint8_t> CuptiMeter::decode(std::size_t kernels) {
   const LoggedTime time("decoding");
   const std::size_t seen = profiler_->decode();
   if (seen != kernels) {
-    throw replay::Refusal(
-        "replay_failed",
-        fmt::format("CUPTI measured {} kernels where {} were launched, so its counters cannot be "
-                    "assigned. Try --replay-mode kernel.",
-                    seen, kernels));
+    throw replay::Refusal("replay_failed",
+                          fmt::format("CUPTI measured {} kernels where {} were launched, so its "
+                                      "counters cannot be assigned. Try --replay-mode kernel.",
+                                      seen, kernels));
   }
   setup_.finish_checks();
   return image_;
@@ -112,8 +112,9 @@ std::vector<Counters> CuptiMeter::evaluate(std::span<const std::size_t> ranges) 
   const LoggedTime time("evaluating");
   std::vector<Counters> counters;
   counters.reserve(ranges.size());
-  for (const std::size_t range : ranges)
+  for (const std::size_t range : ranges) {
     counters.push_back(setup_.chip().evaluate(setup_.schedule(), image_, range));
+  }
   return counters;
 }
 

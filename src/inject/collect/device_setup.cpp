@@ -55,12 +55,10 @@ void DeviceSetup::finish_checks() {
     if (highest > lowest * tolerance) {
       output_.warn(
           "clock_varied",
-          fmt::format(
-              "The SM clock of GPU {} moved between {} and {} MHz from one pass to another, so "
-              "counters from different passes fit together less well. The card may be warming up "
-              "or "
-              "at its power limit: measure later launches with -s.",
-              device_.ordinal, lowest, highest));
+          fmt::format("The SM clock of GPU {} moved between {} and {} MHz from one pass to "
+                      "another, so counters from different passes fit together less well. The card "
+                      "may be warming up or at its power limit: measure later launches with -s.",
+                      device_.ordinal, lowest, highest));
     }
   }
   const auto now = std::chrono::steady_clock::now();

@@ -18,10 +18,9 @@ const PassStore& pass_store(const Plan& plan) {
 void LiveCollector::open(Request request) {
   const bool application = request.method == Method::application;
   if (application && !pass_store(plan_).is_up_to_date(request.identity)) {
-    throw replay::Refusal(
-        "run_differs",
-        "An earlier run of the program had no launch of this name, shape and instance. Application "
-        "replay needs runs that launch alike.");
+    throw replay::Refusal("run_differs",
+                          "An earlier run of the program had no launch of this name, shape and "
+                          "instance. Application replay needs runs that launch alike.");
   }
   replay::require_idle(gpu_, settings_.idle_deadline_s);
   capacity_ = request.method == Method::one_pass ? meter_.capacity() : 1;

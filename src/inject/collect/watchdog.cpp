@@ -20,12 +20,10 @@ void Watchdog::watch() {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   output_.stop(
       {"replay_stuck",
-       fmt::format(
-           "A kernel did not finish within {} s while it was being measured. It may be waiting "
-           "for the host or for another kernel: use --replay-mode application, or leave it out "
-           "with -k. "
-           "If it is only slow, raise --replay-timeout.",
-           limit_s_),
+       fmt::format("A kernel did not finish within {} s while it was being measured. It may be "
+                   "waiting for the host or for another kernel: use --replay-mode application, or "
+                   "leave it out with -k. If it is only slow, raise --replay-timeout.",
+                   limit_s_),
        kernel_.load()},
       exit_status::timed_out);
 }

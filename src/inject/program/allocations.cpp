@@ -89,8 +89,9 @@ void Allocations::share(Span span) {
   if (entry != entries_.begin()) --entry;
   for (; entry != entries_.end() && entry->first < span.end(); ++entry) {
     Region& region = entry->second.region;
-    if (region.span.end() > span.address && region.kind == Memory::device)
+    if (region.span.end() > span.address && region.kind == Memory::device) {
       region.kind = Memory::foreign;
+    }
   }
 }
 

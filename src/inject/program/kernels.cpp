@@ -79,8 +79,9 @@ std::shared_ptr<const KernelInfo> Kernels::describe(CUcontext context, CUfunctio
   for (const std::string& variable : traits.variables) {
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
-    if (CU_TRY(cuModuleGetGlobal, &address, &bytes, module, variable.c_str()) != CUDA_SUCCESS)
+    if (CU_TRY(cuModuleGetGlobal, &address, &bytes, module, variable.c_str()) != CUDA_SUCCESS) {
       continue;
+    }
     allocations_.add_variable({address, bytes}, context);
     info->variables.push_back(address);
   }

@@ -74,8 +74,9 @@ void submit_one(const Launch& launch, CUstream stream) {
     list = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &argument_bytes,
             CU_LAUNCH_PARAM_END};
   } else {
-    for (const auto& parameter : launch.kernel->parameters)
+    for (const auto& parameter : launch.kernel->parameters) {
       list.push_back(arguments + parameter.offset);
+    }
   }
   const auto attempt = [&] {
     return CU_TRY(cuLaunchKernelEx, &config, function, launch.packed ? nullptr : list.data(),
@@ -138,8 +139,9 @@ Launch to_launch(const LaunchCall& call, std::shared_ptr<const replay::Kernel> k
                 .dynamic_shared_bytes = config.sharedMemBytes};
   take_arguments(call, launch);
   if (config.attrs != nullptr) {
-    for (const auto& attribute : std::span(config.attrs, config.numAttrs))
+    for (const auto& attribute : std::span(config.attrs, config.numAttrs)) {
       take_attribute(attribute, launch);
+    }
   }
   if (call.cooperative) {
     CUlaunchAttribute attribute{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE};
@@ -156,8 +158,9 @@ std::vector<CUlaunchAttribute> launch_attributes(const Launch& launch) {
 }
 
 std::optional<Copy> to_copy(const CUDA_MEMCPY3D& copy) {
-  if (copy.srcMemoryType == CU_MEMORYTYPE_ARRAY || copy.dstMemoryType == CU_MEMORYTYPE_ARRAY)
+  if (copy.srcMemoryType == CU_MEMORYTYPE_ARRAY || copy.dstMemoryType == CU_MEMORYTYPE_ARRAY) {
     return std::nullopt;
+  }
   const auto side = [](replay::Address base, std::size_t x, std::size_t y, std::size_t z,
                        std::size_t pitch, std::size_t height) {
     return Copy::Side{base + x + (y * pitch) + (z * pitch * height), pitch, pitch * height};

@@ -40,13 +40,15 @@ std::optional<capture::Selected> Selector::consider(Tally& kernel, int device) {
   }
   if (!kernel.name_matches || !profiling_ || exhausted()) return std::nullopt;
   if (!options.devices.empty() && !contains(options.devices, device)) return std::nullopt;
-  if (kernel.instances != nullptr && !contains(*kernel.instances, kernel.launches))
+  if (kernel.instances != nullptr && !contains(*kernel.instances, kernel.launches)) {
     return std::nullopt;
+  }
 
   const auto ranges = environment_.open_ranges();
   const auto is_open = [&](const std::string& pattern) { return nvtx_matches(pattern, ranges); };
-  if (!options.nvtx_include.empty() && std::ranges::none_of(options.nvtx_include, is_open))
+  if (!options.nvtx_include.empty() && std::ranges::none_of(options.nvtx_include, is_open)) {
     return std::nullopt;
+  }
   if (std::ranges::any_of(options.nvtx_exclude, is_open)) return std::nullopt;
 
   const std::int64_t position =
