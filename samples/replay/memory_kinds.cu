@@ -1,9 +1,8 @@
 // In-place updates of every kind of memory, reached in every way. See tracked.cuh for the output.
 //
 //   memory_kinds [--fill-card] SCENARIO...
-#include <cuda.h>
-
 #include "ballast.cuh"
+#include "driver.cuh"
 #include "tracked.cuh"
 
 using namespace sample;
@@ -71,17 +70,6 @@ void pool() {
   update_twice<Pool>("pool", words);
   CHECK(cudaFreeAsync(words, nullptr));
 }
-
-/// Calls the driver through the runtime, so that the program starts on a machine without one.
-template <class Function, class... Arguments>
-void call_driver(const char* name, Arguments... arguments) {
-  void* function = nullptr;
-  CHECK(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault));
-  if (function != nullptr && reinterpret_cast<Function>(function)(arguments...) == 0) return;
-  std::fprintf(stderr, "%s failed\n", name);
-  std::exit(1);
-}
-#define DRIVER(name, ...) call_driver<decltype(&name)>(#name, __VA_ARGS__)
 
 /// Two physical blocks mapped side by side, with the words lying across the seam.
 void mapped_range() {

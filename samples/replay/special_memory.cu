@@ -1,5 +1,6 @@
 // Memory that a window cannot save, or cannot see, and a program that times itself.
 // See tracked.cuh for the output.
+#include "driver.cuh"
 #include "tracked.cuh"
 
 using namespace sample;
@@ -7,6 +8,9 @@ using namespace sample;
 struct Ordinary;
 struct Exported;
 struct AfterSurface;
+struct AfterRegistering;
+struct FirstContext;
+struct SecondContext;
 struct Timed;
 struct TimedAcrossFree;
 
@@ -80,7 +84,10 @@ __device__ Word* heap_words;
 
 __global__ void move_to_heap(const Word* words) {
   heap_words = static_cast<Word*>(malloc(word_bytes));
-  memcpy(heap_words, words, word_bytes);
+  if (heap_words == nullptr)
+    printf("NULL\n");
+  else
+    for (std::size_t i = 0; i < word_count; ++i) heap_words[i] = words[i];
 }
 
 __global__ void update_on_heap(Word* result) {
@@ -90,12 +97,45 @@ __global__ void update_on_heap(Word* result) {
 
 void device_heap() {
   Tracked words("device_heap");
-  move_to_heap<<<1, 1>>>(words.data());
+  for (int i = 0; i < 2; ++i) move_to_heap<<<1, 1>>>(words.data());
+  CHECK(cudaDeviceSynchronize());
   for (int i = 0; i < 2; ++i) {
     update_on_heap<<<update_grid, update_block>>>(words.data());
     CHECK_LAUNCH();
     words.model.follow("update_on_heap");
   }
+  words.verify();
+}
+
+/// The vector goes without being unregistered, while the window is open.
+void forgotten_registration() {
+  Tracked words("forgotten_registration");
+  {
+    std::vector<Word> buffer(1 << 20);
+    CHECK(cudaHostRegister(buffer.data(), buffer.size() * sizeof(Word), cudaHostRegisterDefault));
+    words.update<AfterRegistering>();
+  }
+  end_window();
+}
+
+/// Two contexts on one GPU take turns.
+void two_contexts() {
+  Tracked words("two_contexts");
+  CUcontext first = nullptr;
+  CUcontext second = nullptr;
+  DRIVER(cuCtxGetCurrent, &first);
+  for (int i = 0; i < 2; ++i) {
+    words.update<FirstContext>();
+    if (i == 0) call_driver<decltype(&cuCtxCreate_v4)>("cuCtxCreate", &second, nullptr, 0, 0);
+    DRIVER(cuCtxSetCurrent, second);
+    {
+      Tracked other("second_context");
+      other.update<SecondContext>();
+      other.verify();
+    }
+    DRIVER(cuCtxSetCurrent, first);
+  }
+  DRIVER(cuCtxDestroy, second);
   words.verify();
 }
 
@@ -139,6 +179,8 @@ int main(int argc, char** argv) {
                         {"exported", exported},
                         {"disguised_host", disguised_host},
                         {"device_heap", device_heap},
+                        {"forgotten_registration", forgotten_registration},
+                        {"two_contexts", two_contexts},
                         {"timed", timed},
                         {"timed_across_free", timed_across_free}});
 }

@@ -18,7 +18,7 @@ constexpr auto harmless = std::to_array<const char*>({
     "cuDeviceCanAccessPeer",
     "cuDeviceComputeCapability",
     "cuDevicePrimaryCtxGetState",
-    "cuDevicePrimaryCtxRetain",
+
     "cuCtxGet*",
     "cuCtxSetCurrent",
     "cuCtxPushCurrent*",
@@ -42,10 +42,10 @@ constexpr auto harmless = std::to_array<const char*>({
     "cuFunc*",
     "cuKernel*",
     "cuOccupancy*",
-    "cuModuleLoad*",
+
     "cuModuleGet*",
     "cuModuleEnumerateFunctions",
-    "cuLibraryLoad*",
+
     "cuLibraryGet*",
     "cuLibraryEnumerateKernels",
     "cuLink*",
@@ -79,6 +79,9 @@ constexpr auto end_window = std::to_array<const char*>({
     "cuTexObjectDestroy",
 });
 
+// A replay may change the same attributes for a moment.
+constexpr std::array change_kernels = {"cuFuncSet*", "cuKernelSet*"};
+
 bool matches(std::span<const char* const> patterns, const std::string& name) {
   return std::ranges::any_of(
       patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
@@ -99,6 +102,8 @@ CallType call_type(std::string_view name) {
   CallType type;
   if (const auto known = table.find(base); known != table.end()) {
     type = known->second;
+  } else if (matches(change_kernels, base)) {
+    type.effect = Effect::reads;
   } else if (matches(harmless, base) && !base.starts_with("cuGraphLaunch")) {
     type.effect = Effect::none;
   } else if (matches(end_window, base)) {

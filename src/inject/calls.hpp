@@ -33,6 +33,7 @@ enum class Effect {
   graph_launch,
   transfer,  ///< A copy or a memset.
   allocates,
+  may_share,    ///< Like ends_window, but only in a program that a network card has access to.
   ends_window,  ///< A window cannot span it, but a live pass can.
   ends_all,     ///< Any call that is not known to be something else.
   ends_context,

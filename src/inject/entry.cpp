@@ -19,14 +19,17 @@ using namespace std::chrono_literals;
 
 /// Never destroyed: the program may launch kernels until its very end.
 struct Session {
-  explicit Session(Plan plan) : profiler(std::move(plan)) {}
+  explicit Session(const Plan& plan)
+      : profiler(plan), patience_s(2 * plan.options.replay_timeout_s) {}
 
   Profiler profiler;
+  const double patience_s;
   /// Held while the profiler runs, replays included, and through each call that it follows.
   std::mutex gate;
   std::vector<CallType> call_types;
   const pid_t pid = getpid();
-  std::size_t exit_handlers = 0;
+  std::atomic<std::size_t> exit_handlers = 0;
+  std::atomic<bool> leaving = false;
 
   /// Contexts are destroyed in the middle of calls, where the gate cannot be taken.
   std::mutex destroyed_mutex;
@@ -74,10 +77,9 @@ void forget_destroyed_contexts() {
   session->any_destroyed = false;
 }
 
-/// For exit, _exit and exec. A signal handler may get here in the middle of a CUDA call.
+/// Runs `work` on the profiler from outside any of the program's calls.
 template <class Work>
-void when_leaving(Work work) {
-  if (session == nullptr || session->pid != getpid() || thread_state.depth > 0) return;
+void with_profiler(Work work) {
   const std::scoped_lock lock(session->gate);
   guarded([&] {
     forget_destroyed_contexts();
@@ -85,14 +87,31 @@ void when_leaving(Work work) {
   });
 }
 
+/// False in a forked child, and when a signal handler has interrupted a CUDA call.
+bool may_finish() {
+  return session != nullptr && session->pid == getpid() && thread_state.depth == 0;
+}
+
+/// Before _exit and exec. A signal handler may call those while this thread holds locks that a
+/// replay needs, so the work is left to the other thread, and is not waited for without end.
+void before_leaving() {
+  if (!may_finish() || session->exit_handlers == 0) return;
+  session->leaving = true;
+  constexpr timespec pause{.tv_nsec = 1'000'000};
+  for (std::int64_t ms = 0;
+       session->leaving && static_cast<double>(ms) < session->patience_s * 1000; ++ms)
+    nanosleep(&pause, nullptr);
+}
+
 [[noreturn]] void tidy_forever() {
   for (;;) {
     std::this_thread::sleep_for(50ms);
-    const std::scoped_lock lock(session->gate);
-    guarded([] {
-      forget_destroyed_contexts();
-      session->profiler.tidy();
-    });
+    if (session->leaving) {
+      with_profiler([](Profiler& profiler) { profiler.collectors().withdraw(); });
+      session->leaving = false;
+    } else {
+      with_profiler([](Profiler& profiler) { profiler.tidy(); });
+    }
   }
 }
 
@@ -104,7 +123,9 @@ void prepare_for_exit() {
       session->profiler.collectors().openings() + (session->profiler.standby().wanted() ? 1 : 0);
   if (session->exit_handlers >= std::min(stages, most_handlers)) return;
   if (session->exit_handlers++ == 0) quiet_thread(tidy_forever).detach();
-  std::atexit([] { when_leaving([](Profiler& profiler) { profiler.exiting(); }); });
+  std::atexit([] {
+    if (may_finish()) with_profiler([](Profiler& profiler) { profiler.exiting(); });
+  });
 }
 
 void enter(const CallType& type, const Call& call) {
@@ -215,9 +236,7 @@ void start(const char* plan_path) {
     return;
   }
   if (auto* hooks = shim::hooks()) {
-    hooks->leaving = [] {
-      when_leaving([](Profiler& profiler) { profiler.collectors().withdraw(); });
-    };
+    hooks->leaving = before_leaving;
     hooks->other_profiler = on_other_profiler;
   }
 }

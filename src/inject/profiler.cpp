@@ -50,6 +50,9 @@ bool Profiler::ask_launcher(const std::string& mangled) {
 }
 
 bool Profiler::before(const CallType& type, const Call& call) {
+  const bool queues_work = type.effect == Effect::launch || type.effect == Effect::graph_launch ||
+                           type.effect == Effect::transfer || type.effect == Effect::ends_window;
+  if (queues_work && call.context != nullptr) program_.contexts.insert(call.context);
   bool follow = false;
   switch (type.effect) {
     case Effect::none:
@@ -66,8 +69,11 @@ bool Profiler::before(const CallType& type, const Call& call) {
       break;
     case Effect::allocates:
       collectors_.make_room(type.bytes(call));
+      follow = collectors_.has_window();  // No other thread may take the room first.
       break;
+    case Effect::may_share:
     case Effect::ends_window:
+      if (type.effect == Effect::may_share && !program_.network_access) return false;
       if (collectors_.has_window()) collectors_.close();
       break;
     case Effect::ends_all:
@@ -75,6 +81,7 @@ bool Profiler::before(const CallType& type, const Call& call) {
       break;
     case Effect::ends_context:
       collectors_.clear();
+      follow = true;  // No other thread may use the context while it goes.
       break;
   }
   if (type.before != nullptr) type.before(program_, call);
@@ -82,7 +89,8 @@ bool Profiler::before(const CallType& type, const Call& call) {
 }
 
 void Profiler::after(const CallType& type, const Call& call, bool followed) {
-  if (followed) collectors_.after(std::move(followed_), call.succeeded);
+  if (followed && followed_)
+    collectors_.after(*std::exchange(followed_, std::nullopt), call.succeeded);
   if (type.after != nullptr) type.after(program_, call);
   if (std::exchange(program_.timing_disturbed, false)) {
     output_.warn("timing_disturbed",
@@ -99,8 +107,18 @@ void Profiler::after(const CallType& type, const Call& call, bool followed) {
   collectors_.close_if_due();
 }
 
-bool Profiler::before_launch(const LaunchCall& launch, CUcontext context) {
-  if (context == nullptr || program_.captures.includes(launch.config.hStream)) return false;
+/// Work runs in the context of its stream, which need not be the current one.
+CUcontext Profiler::context_of(void* stream, CUcontext current) const {
+  CUcontext context = nullptr;
+  if (current == nullptr || program_.contexts.size() > 1)
+    CU_TRY(cuStreamGetCtx, static_cast<CUstream>(stream), &context);
+  return context != nullptr ? context : current;
+}
+
+bool Profiler::before_launch(const LaunchCall& launch, CUcontext current) {
+  if (program_.captures.includes(launch.config.hStream)) return false;
+  CUcontext context = context_of(launch.config.hStream, current);
+  if (context == nullptr) return false;
   const auto& kernel = program_.kernels.find(context, launch.function);
   if (!kernel) {
     collectors_.close();
@@ -155,7 +173,10 @@ void Profiler::pass_over_graph(const GraphSteps& graph) {
 bool Profiler::before_transfer(const CallType& type, const Call& call) {
   if (!collectors_.has_window()) return false;
   auto submission = type.transfer(call);
-  if (submission) return submit(std::move(*submission), call.context);
+  if (submission) {
+    CUcontext context = context_of(submission->stream, call.context);
+    return submit(std::move(*submission), context);
+  }
   collectors_.close();
   return false;
 }
@@ -187,6 +208,7 @@ void Profiler::exiting() {
 }
 
 void Profiler::forget(CUcontext context) {
+  program_.contexts.erase(context);
   program_.kernels.forget();
   program_.allocations.remove_context(context);
   collectors_.forget(context);

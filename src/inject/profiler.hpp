@@ -12,7 +12,7 @@ class Profiler {
  public:
   explicit Profiler(Plan plan);
 
-  /// When true, the call is being measured or recorded: no other may begin before `after`.
+  /// When true, no other call may begin before `after`.
   bool before(const CallType& type, const Call& call);
   void after(const CallType& type, const Call& call, bool followed);
   /// Whether `after` has work even for a call that is not followed and needs no bookkeeping.
@@ -33,12 +33,13 @@ class Profiler {
   Output& output() { return output_; }
 
  private:
-  bool before_launch(const LaunchCall& launch, CUcontext context);
+  bool before_launch(const LaunchCall& launch, CUcontext current);
   bool before_graph(const Call& call);
   bool before_transfer(const CallType& type, const Call& call);
   void pass_over_graph(const GraphSteps& graph);
   std::string announce(capture::Selected selected, replay::Step& step);
   bool submit(replay::Submission submission, CUcontext context, const std::string& identity = "");
+  CUcontext context_of(void* stream, CUcontext current) const;
   bool ask_launcher(const std::string& mangled);
 
   Plan plan_;
@@ -48,7 +49,7 @@ class Profiler {
   SamplingStandby standby_;
   Program program_;
   Collectors collectors_{{plan_, settings_, program_, watchdog_, standby_, output_}};
-  replay::Submission followed_;
+  std::optional<replay::Submission> followed_;
   bool exiting_ = false;
 };
 

@@ -72,6 +72,14 @@ void add_allocations(CallTable& table) {
     table[name] = {.effect = Effect::allocates, .bytes = [](const Call&) { return everything; }};
   }
 
+  for (const char* name :
+       {"cuModuleLoad", "cuModuleLoadData", "cuModuleLoadDataEx", "cuModuleLoadFatBinary",
+        "cuLibraryLoadData", "cuLibraryLoadFromFile", "cuDevicePrimaryCtxRetain"}) {
+    // More than a context or any usual module takes.
+    table[name] = {.effect = Effect::allocates,
+                   .bytes = [](const Call&) { return std::size_t{1} << 30U; }};
+  }
+
   const auto add_variable = [](Program& program, const Call& call) {
     const auto& p = call.as<cuModuleGetGlobal_v2_params>();  // The library calls start alike.
     if (call.succeeded && p.dptr != nullptr) {
@@ -111,6 +119,10 @@ void add_sharing(CallTable& table) {
   // With these two, MPI libraries prepare memory for a network card.
   BEFORE(cuMemGetHandleForAddressRange, ends_window, program.allocations.share({p.dptr, p.size}));
   BEFORE(cuPointerSetAttribute, ends_window, program.allocations.share({p.ptr, 1}));
+  // UCX does it once for the context instead, and then asks for the range of each buffer it is
+  // given.
+  BEFORE(cuCtxSetFlags, ends_window, program.network_access |= (p.flags & CU_CTX_SYNC_MEMOPS) != 0);
+  BEFORE(cuMemGetAddressRange_v2, may_share, program.allocations.share({p.dptr, 1}));
   AFTER(cuMemImportFromShareableHandle, ends_window,
         program.allocations.share_handle(*p.handle, true));
   AFTER(cuIpcOpenMemHandle_v2, ends_window,
@@ -162,7 +174,11 @@ void add_graphs(CallTable& table) {
   };
   for (const char* name :
        {"cuStreamBeginCapture", "cuStreamBeginCapture_v2", "cuStreamBeginCaptureToGraph"}) {
-    table[name] = {.before = begins, .after = maybe_ended};
+    // No memory can be given back during a capture, so all of it goes first.
+    table[name] = {.effect = Effect::allocates,
+                   .bytes = [](const Call&) { return everything; },
+                   .before = begins,
+                   .after = maybe_ended};
   }
   table["cuStreamEndCapture"] = {.after = maybe_ended};
 }

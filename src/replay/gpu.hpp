@@ -25,6 +25,8 @@ class Gpu {
   virtual bool wait_idle(double seconds) = 0;
 
   virtual std::size_t free_bytes() = 0;
+  /// Whether other processes allocate on it too.
+  virtual bool is_shared() = 0;
   virtual std::optional<Address> allocate(std::size_t bytes) = 0;
   virtual void release(Address address) noexcept = 0;
 

@@ -20,6 +20,8 @@ enum class Memory {
 struct Region {
   Span span;
   Memory kind = Memory::device;
+  /// Pinned memory that the program owns, and so can free without telling the driver.
+  bool registered = false;
 };
 
 /// The program's allocations, by address.

@@ -63,16 +63,25 @@ void PinnedWords::find_changes() {
   }
 }
 
+void PinnedWords::note_host_writes() {
+  for (Saved& saved : regions_) {
+    saved.host_writes =
+        saved.host_writes ||
+        !std::ranges::includes(saved.changed, differences(saved.span, saved.present));
+  }
+}
+
 bool PinnedWords::inspect() {
   bool matched = true;
   for (Saved& saved : regions_) {
     const auto differing = differences(saved.span, saved.present);
     std::vector<std::size_t> all;
     std::ranges::set_union(saved.changed, differing, std::back_inserter(all));
-    // Differences only outside the launch's words are a host thread's, and must stay. Where its
-    // own words differ too, the launch does not write alike each time, and all of them are its.
+    // Differences only outside the launch's words are a host thread's, and must stay. Where its own
+    // words differ too, the launch does not write alike each time, and with no sign of a host
+    // thread all of them are its.
     if (all.size() == saved.changed.size() + differing.size()) continue;
-    saved.changed = std::move(all);
+    if (!saved.host_writes) saved.changed = std::move(all);
     matched = false;
   }
   return matched;

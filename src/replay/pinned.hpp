@@ -20,6 +20,8 @@ class PinnedWords {
   /// Call after it. Throws Refusal when a host thread is writing the same memory.
   void find_changes();
 
+  /// Call just before a replay, so that what host threads have written is not taken for its work.
+  void note_host_writes();
   /// Call after a replay: whether the words are as the program's own launch left them.
   bool inspect();
   void rewind() const;
@@ -30,6 +32,7 @@ class PinnedWords {
     Span span;
     std::byte *start, *present;
     std::vector<std::size_t> changed;  ///< Offsets, in order.
+    bool host_writes = false;
   };
 
   Store& store_;

@@ -1,12 +1,24 @@
 #include "replay/reach.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace kanalyze::replay {
 namespace {
 
+bool has_been_freed(const Region& region) {
+  static const auto page_bytes = static_cast<Address>(sysconf(_SC_PAGESIZE));
+  const Address first_page = region.span.address / page_bytes * page_bytes;
+  return region.registered &&
+         msync(host_pointer(first_page), region.span.end() - first_page, MS_ASYNC) != 0;
+}
+
 void add(Reach& reach, const Region& region) {
+  if (has_been_freed(region)) return;
   if (region.kind == Memory::device) {
     reach.device.push_back(region.span.address);
   } else if (region.kind == Memory::pinned) {
@@ -87,6 +99,9 @@ Reach direct_reach(const Launch& launch, const MemoryMap& map, Gpu& gpu) {
 
 Reach PointerGraph::reach(const Launch& launch) {
   Reach reach = direct_reach(launch, map_, gpu_);
+  for (const Address holder : reach.device) {
+    if (const auto kind = stray_in(holder)) reach.other.insert(*kind);
+  }
   // With all memory saved and none of it special, it does not matter where pointers lead.
   if (snapshot_.complete() && map_.all_on_device()) return reach;
 
@@ -108,7 +123,24 @@ Reach PointerGraph::reach(const Launch& launch) {
 }
 
 void PointerGraph::link(Address holder, Address target) {
-  if (const Region* region = map_.find(target)) nodes_[holder].targets.insert(region);
+  if (const Region* region = map_.find(target)) {
+    nodes_[holder].targets.insert(region);
+  } else if (map_.find(holder)->span.bytes == sizeof target && !nodes_[holder].stray) {
+    nodes_[holder].stray = gpu_.identify(target);
+  }
+}
+
+std::optional<Memory> PointerGraph::stray_in(Address holder) {
+  // Larger regions are full of host addresses that no kernel follows, as in a copied struct.
+  Address word = 0;
+  if (map_.find(holder)->span.bytes != sizeof word) return std::nullopt;
+  if (!std::exchange(nodes_[holder].read, true)) {
+    gpu_.run(Copy::linear(address_of(&word), holder, sizeof word));
+    gpu_.finish();
+    for (const Address target : possible_pointers(std::as_bytes(std::span(&word, 1))))
+      link(holder, target);
+  }
+  return nodes_[holder].stray;
 }
 
 std::vector<const Region*> PointerGraph::scan(std::span<const Span> spans) {
@@ -127,7 +159,7 @@ const std::set<const Region*>& PointerGraph::targets_of(const Region& region) {
   if (region.kind == Memory::device) {
     const auto found = scan(snapshot_.data_in(region.span.address));
     node.targets.insert(found.begin(), found.end());
-  } else if (region.kind == Memory::pinned) {
+  } else if (region.kind == Memory::pinned && !has_been_freed(region)) {
     for (const Address word :
          possible_pointers({host_pointer(region.span.address), region.span.bytes})) {
       link(region.span.address, word);

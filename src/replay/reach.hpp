@@ -39,9 +39,12 @@ class PointerGraph {
 
  private:
   struct Node {
-    bool scanned = false;
+    bool scanned = false, read = false;
     std::set<const Region*> targets;
+    std::optional<Memory> stray;
   };
+  /// What a region that is just one pointer points to, when that is in no region.
+  std::optional<Memory> stray_in(Address holder);
   const std::set<const Region*>& targets_of(const Region& region);
 
   Gpu& gpu_;

@@ -25,7 +25,7 @@ void require_idle(Gpu& gpu, double seconds) {
   if (gpu.wait_idle(seconds)) return;
   throw Refusal("gpu_busy",
                 "The GPU did not become idle in time; a kernel may be waiting for the host or a "
-                "peer. Use --replay-mode application, or raise --replay-timeout for long kernels.");
+                "peer. Use --replay-mode application, or select other launches.");
 }
 
 bool has_room(Gpu& gpu, const Settings& settings, std::size_t bytes) noexcept {
@@ -89,7 +89,7 @@ void Recorder::after(Submission submission, bool succeeded) {
     give_up(Refusal::from(error));
     return;
   }
-  if (window_->involves_host() || selected_.empty()) close();
+  if (closes_after_call() || selected_.empty()) close();
 }
 
 void Recorder::make_room(std::size_t bytes) {

@@ -23,6 +23,7 @@ class Recorder {
   std::optional<Refusal> before(const Submission& submission);
   [[nodiscard]] bool recording() const { return recording_; }
   void after(Submission submission, bool succeeded);
+  [[nodiscard]] bool closes_after_call() const { return window_ && window_->involves_host(); }
 
   /// Call before an allocation, and after it with what it made.
   void make_room(std::size_t bytes);

@@ -49,6 +49,7 @@ void Replayer::measure(const Batch& batch) {
     rewind();
     run_steps(0, batch.first);
     meter_.start_pass();
+    record_.pinned.note_host_writes();
     for (std::size_t i = batch.first; i < batch.last; ++i) run_measured(i);
     done = meter_.stop_pass();
     // Running to the end returns what the window changed only for a while, such as a lock.
@@ -86,6 +87,7 @@ void Replayer::sample() {
       result->passes += 1;
       ++result;
     }
+    record_.pinned.inspect();
   } catch (const std::exception& error) {
     // The counters are good without it.
     for (; result != outcome_.results.end(); ++result) {
@@ -134,7 +136,6 @@ void Replayer::restore() {
         run_steps(0, record_.steps.size());
       });
       outcome_.hidden_writes.insert(outcome_.hidden_writes.end(), hidden.begin(), hidden.end());
-      record_.pinned.inspect();
       record_.pinned.restore_present();
       record_.snapshot.restore_present();
       return;

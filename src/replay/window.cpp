@@ -30,6 +30,8 @@ Window::Window(Gpu& gpu, const Settings& settings, std::set<Address>& learned)
       snapshot_(gpu, store_, settings),
       pinned_(store_, settings),
       pointers_(gpu, map_, snapshot_) {
+  // We cannot make way for another process's allocation, so leave it most of the room.
+  if (gpu.is_shared()) store_.set_aside(gpu.free_bytes() / 8 * 7);
   add(gpu.regions());
   // The address of a freed allocation may be given to an unrelated one.
   std::erase_if(learned_, [&](Address address) { return map_.find(address) == nullptr; });
@@ -199,7 +201,8 @@ std::vector<capture::Measured> Window::replay(Meter& meter) {
 
   std::vector<Span> unreached;
   for (const Region* region : map_.all()) {
-    if (region->kind == Memory::pinned && !pinned_.holds(region->span.address)) {
+    if (region->kind == Memory::pinned && !region->registered &&
+        !pinned_.holds(region->span.address)) {
       unreached.push_back(region->span);
     }
   }

@@ -106,6 +106,10 @@ TEST_CASE("what a window cannot save goes to kernel replay or is listed with the
   CHECK(run.report.unmeasured[1].code == "unsaved_write");
 }
 
+TEST_CASE("two contexts and memory that is freed while registered do no harm", "[shared][replay]") {
+  check_all_in_windows(profile_sample("special_memory two_contexts forgotten_registration"));
+}
+
 TEST_CASE("a window stays open between timing events or the report warns", "[shared][replay]") {
   const Profiled spared = profile_sample("special_memory timed", "-c 2");
   check_all_in_windows(spared);

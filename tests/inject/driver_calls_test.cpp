@@ -18,8 +18,8 @@ std::string cubin_for(const std::string& architecture) {
 
 TEST_CASE("a call that is not known to be harmless ends the window") {
   for (const char* name : {"cuLaunchHostFunc", "cuStreamAddCallback", "cuStreamWaitValue32_v2",
-                           "cuStreamBatchMemOp_v2_ptsz", "cuStreamBeginCapture_v2", "cuLaunchGrid",
-                           "cuGraphicsMapResources", "cuModuleUnload", "cuSomethingNew"}) {
+                           "cuStreamBatchMemOp_v2_ptsz", "cuLaunchGrid", "cuGraphicsMapResources",
+                           "cuModuleUnload", "cuSomethingNew"}) {
     INFO(name);
     CHECK(call_type(name).effect == Effect::ends_all);
   }
@@ -31,7 +31,12 @@ TEST_CASE("a call that is not known to be harmless ends the window") {
   CHECK(call_type("cuStreamSynchronize_ptsz").ignored());
   CHECK(call_type("cuGraphAddKernelNode_v2").ignored());
   CHECK(call_type("cuGraphLaunch_ptsz").effect == Effect::graph_launch);
-  CHECK(call_type("cuMemGetInfo_v2").effect == Effect::allocates);
+  CHECK(call_type("cuFuncSetAttribute").effect == Effect::reads);
+  for (const char* name : {"cuMemGetInfo_v2", "cuStreamBeginCapture_v2_ptsz"}) {
+    INFO(name);
+    REQUIRE(call_type(name).effect == Effect::allocates);
+    CHECK(call_type(name).bytes({}) == SIZE_MAX);
+  }
 }
 
 TEST_CASE("a copy on stream 0 of a per-thread call is followed on that thread's stream") {

@@ -76,13 +76,15 @@ TEST_CASE("stored passes reach the next run only for the same launch of the same
   const std::string launch = PassStore::identity("k", {.instance = 1, .grid = {8, 1, 1}});
   std::vector<std::uint8_t> image(20000);
   image[9000] = 42;
-  PassStore(folder.path(), 0, 3).save(launch, image);
+  PassStore(folder.path(), 0, "a").save(launch, image);
 
-  const PassStore next(folder.path(), 1, 3);
+  const PassStore next(folder.path(), 1, "a");
   CHECK_FALSE(next.is_up_to_date(PassStore::identity("k", {.instance = 1, .grid = {4, 1, 1}})));
-  CHECK_FALSE(PassStore(folder.path(), 1, 3).is_up_to_date(launch));
-  CHECK_FALSE(PassStore(folder.path(), 1, 4).is_up_to_date(launch));
-  CHECK_FALSE(PassStore(folder.path(), 2, 3).is_up_to_date(launch));
+  CHECK_FALSE(next.is_ambiguous());
+  CHECK_FALSE(PassStore(folder.path(), 1, "a").is_up_to_date(launch));
+  CHECK(next.is_ambiguous());
+  CHECK_FALSE(PassStore(folder.path(), 1, "b").is_up_to_date(launch));
+  CHECK_FALSE(PassStore(folder.path(), 2, "a").is_up_to_date(launch));
   REQUIRE(next.is_up_to_date(launch));
   std::vector<std::uint8_t> loaded(image.size(), 1);
   next.load(launch, loaded);

@@ -30,7 +30,7 @@ class MemoryGpu final : public replay::Gpu, public replay::Meter {
   static std::uint32_t execute(const replay::Operation& operation, bool replayed);
 
   // What tests set up and look at.
-  bool stuck = false;
+  bool stuck = false, shared = false;
   std::size_t calls = 0;
   std::size_t failing_call = 0;  ///< The call, counted from 1, that throws instead of acting.
   std::size_t flushes = 0, measurements = 0, bytes_copied = 0;
@@ -43,6 +43,7 @@ class MemoryGpu final : public replay::Gpu, public replay::Meter {
   std::optional<replay::Memory> identify(Address address) override;
   bool wait_idle(double seconds) override;
   std::size_t free_bytes() override;
+  bool is_shared() override { return shared; }
   std::optional<Address> allocate(std::size_t bytes) override;
   void release(Address address) noexcept override;
   void run(const replay::Operation& operation) override;

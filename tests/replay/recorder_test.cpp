@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <cstring>
 
 #include "replay/simulated_program.hpp"
@@ -76,6 +78,43 @@ TEST_CASE("a launch that is handed pageable memory is not replayed") {
   compare(roomy, settings, script, [](const SimulatedProgram& program) {
     CHECK(program.skipped.at(0).code == "foreign_memory");
   });
+}
+
+TEST_CASE("a variable that points to pageable memory keeps its kernel from being replayed") {
+  const auto script = [](SimulatedProgram& program) {
+    const Span buffer = program.host_buffer(64);
+    program.gpu.strays[buffer.address] = Memory::pageable;
+    program.launch(Access::direct, filled(program, 64).address);
+    program.upload(program.variable.address, &buffer.address, 8);
+    program.launch(Access::variable, 0);
+  };
+  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+    CHECK(program.measured.size() == 1);
+    CHECK(program.skipped.at(0).code == "foreign_memory");
+  });
+}
+
+TEST_CASE("registered memory that was freed without a word is not touched") {
+  constexpr std::size_t bytes = 65536;
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const Address freed = replay::address_of(pages);
+  SimulatedProgram program(roomy, settings);
+  program.gpu.allocations[freed] = {{freed, bytes}, Memory::pinned, true};
+  const Span data = filled(program, 128);
+  program.upload(data.address + 64, &freed, sizeof freed);
+  munmap(pages, bytes);
+  program.launch(Access::direct, data.address);
+  program.finish();
+  CHECK(program.measured.size() == 1);
+}
+
+TEST_CASE("copies leave most of a shared card to the other processes") {
+  SimulatedProgram program(65536, settings);
+  program.gpu.shared = true;
+  program.launch(Access::direct, filled(program, 16384).address);
+  CHECK(program.gpu.own_bytes() <= (65536 - 16384) / 8);
+  program.finish();
+  CHECK(program.measured.size() == 1);
 }
 
 TEST_CASE("on a full card a hidden write costs one window and is saved from then on") {

@@ -1,5 +1,6 @@
 #include "inject/collect/collector.hpp"
 
+#include "inject/held_signals.hpp"
 #include "inject/log.hpp"
 
 namespace kanalyze::inject {
@@ -18,7 +19,7 @@ Collector::Collector(CUcontext context, DeviceSetup& setup, const Shared& shared
     : context_(context),
       setup_(setup),
       shared_(shared),
-      gpu_(context, setup.device().ordinal, shared.program, shared.watchdog),
+      gpu_(context, setup, shared.program, shared.watchdog),
       // Another process's turn lasts for a whole window, and several may be waiting.
       meter_(context, setup, gpu_, shared.program.modules, shared.standby, shared.output,
              10 * shared.settings.idle_deadline_s),
@@ -122,6 +123,8 @@ void Collector::warn_of_printf(const Submission& submission) {
 
 void Collector::after(Submission submission, bool succeeded) {
   if (recorder_.recording()) {
+    std::optional<HeldSignals> held;
+    if (recorder_.closes_after_call()) held.emplace();
     recorder_.after(std::move(submission), succeeded);
     if (!recorder_.is_open()) gpu_.free_copies();
   } else {
@@ -155,6 +158,7 @@ void Collector::release_counters(double patience_s) {
 void Collector::close_window() {
   if (!recorder_.is_open()) return;
   const LoggedTime time("closing a window");
+  const HeldSignals held;
   recorder_.close();
   gpu_.free_copies();
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "inject/log.hpp"
+#include "inject/program/current_context.hpp"
 
 namespace kanalyze::inject {
 namespace {
@@ -31,6 +32,7 @@ bool Collectors::before(const Submission& submission, CUcontext context,
   Collector* target = open_;
   try {
     if (submission.any_launch([](const auto& launch) { return info_of(launch).collective; })) {
+      shared_.program.has_run_collective = true;
       throw Refusal("collective",
                     "It is a collective (NCCL or NVSHMEM) or shares a graph with one, and would "
                     "hang if it were repeated or held up. Use 'kanalyze survey' for its duration.");
@@ -53,6 +55,7 @@ bool Collectors::before(const Submission& submission, CUcontext context,
     return false;
   }
   if (target == nullptr) return false;
+  const CurrentContext current(context);
   const bool follow = target->before(submission, identity);
   note_activity(*target);
   following_ = target;
@@ -60,6 +63,7 @@ bool Collectors::before(const Submission& submission, CUcontext context,
 }
 
 void Collectors::after(Submission submission, bool succeeded) {
+  const CurrentContext current(following_->context());
   following_->after(std::move(submission), succeeded);
   note_activity(*following_);
 }
@@ -68,6 +72,8 @@ Collector& Collectors::collector(CUcontext context) {
   if (const auto known = collectors_.find(context); known != collectors_.end()) {
     return *known->second;
   }
+  const CurrentContext current(context);
+  shared_.program.contexts.insert(context);
   CUdevice device = 0;
   CU_CALL(cuCtxGetDevice, &device);
   if (!broken_devices_.contains(device)) {

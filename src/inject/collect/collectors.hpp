@@ -14,7 +14,7 @@ class Collectors {
  public:
   explicit Collectors(const Collector::Shared& shared) : shared_(shared) {}
 
-  /// As Collector's, for the current context. Selected launches that cannot be measured are
+  /// As Collector's. Selected launches that cannot be measured are
   /// reported.
   bool before(const replay::Submission& submission, CUcontext context, const std::string& identity);
   void after(replay::Submission submission, bool succeeded);

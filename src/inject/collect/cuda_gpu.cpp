@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "cupti/api.hpp"
+#include "inject/program/current_context.hpp"
 #include "inject/program/operations.hpp"
 
 namespace kanalyze::inject {
@@ -15,25 +15,21 @@ using replay::Address;
 using replay::Memory;
 using replay::Span;
 
-CurrentContext::CurrentContext(CUcontext context) { CU_CALL(cuCtxPushCurrent, context); }
-
-CurrentContext::~CurrentContext() {
-  CUcontext context = nullptr;
-  CU_TRY(cuCtxPopCurrent, &context);
-}
-
-CudaGpu::CudaGpu(CUcontext context, int device, Program& program, Watchdog& watchdog)
-    : context_(context), device_(device), program_(program), watchdog_(watchdog) {
+CudaGpu::CudaGpu(CUcontext context, DeviceSetup& setup, Program& program, Watchdog& watchdog)
+    : context_(context),
+      setup_(setup),
+      device_(setup.device().ordinal),
+      program_(program),
+      watchdog_(watchdog) {
   int pageable = 0;
-  CU_CALL(cuDeviceGetAttribute, &pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
+  CU_CALL(cuDeviceGetAttribute, &pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device_);
   reaches_pageable_ = pageable != 0;
   CU_CALL(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
-  CU_CALL(cuEventCreate, &idle_, CU_EVENT_DISABLE_TIMING);
 }
 
 CudaGpu::~CudaGpu() {
   give_back();
-  CU_TRY(cuEventDestroy, idle_);
+
   CU_TRY(cuStreamDestroy, stream_);
 }
 
@@ -70,10 +66,20 @@ bool CudaGpu::synchronize(double seconds) {
     }
     return true;
   };
-  // cuCtxSynchronize has no deadline, but an event that follows all of the context's work has.
   if (!wait_for([&] { return program_.calls_in_flight == 0; })) return false;
-  CU_CALL(cuCtxRecordEvent, context_, idle_);
-  if (!wait_for([&] { return CU_TRY(cuEventQuery, idle_) != CUDA_ERROR_NOT_READY; })) return false;
+  // Any context may be copying to or from this one's memory.
+  for (CUcontext context : program_.contexts) {
+    const CurrentContext current(context);
+    // cuCtxSynchronize has no deadline, but an event that follows all of the context's work has.
+    CUevent event = nullptr;
+    if (CU_TRY(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+      continue;  // It has crashed.
+    CU_TRY(cuCtxRecordEvent, context, event);
+    const bool idle = wait_for([&] { return CU_TRY(cuEventQuery, event) != CUDA_ERROR_NOT_READY; });
+    CU_TRY(cuEventDestroy, event);
+
+    if (!idle) return false;
+  }
   CU_CALL(cuCtxSynchronize);
   return true;
 }
@@ -88,6 +94,8 @@ bool CudaGpu::becomes_idle(double seconds) {
 
 bool CudaGpu::wait_idle(double seconds) {
   ++program_.interruptions;
+  // With several GPUs in one process, a collective may be waiting for a launch that we hold up.
+  if (program_.has_run_collective && program_.contexts.size() > 1) seconds = std::min(seconds, 0.5);
   // Behind a kernel that runs until the program ends, do not wait in full at every launch.
   was_stuck_ = !synchronize(was_stuck_ ? std::min(seconds, 0.1) : seconds);
   if (!was_stuck_) free_released();

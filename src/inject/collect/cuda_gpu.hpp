@@ -2,25 +2,17 @@
 
 #include <optional>
 
+#include "inject/collect/device_setup.hpp"
 #include "inject/collect/memory_tools.hpp"
 #include "inject/collect/watchdog.hpp"
 #include "inject/program/program.hpp"
 
 namespace kanalyze::inject {
 
-/// Makes a context current for a scope.
-class CurrentContext {
- public:
-  explicit CurrentContext(CUcontext context);
-  CurrentContext(const CurrentContext&) = delete;
-  CurrentContext& operator=(const CurrentContext&) = delete;
-  ~CurrentContext();
-};
-
 /// One CUDA context as window replay sees it. The context must be current for every call.
 class CudaGpu final : public replay::Gpu {
  public:
-  CudaGpu(CUcontext context, int device, Program& program, Watchdog& watchdog);
+  CudaGpu(CUcontext context, DeviceSetup& setup, Program& program, Watchdog& watchdog);
   CudaGpu(const CudaGpu&) = delete;
   CudaGpu& operator=(const CudaGpu&) = delete;
   ~CudaGpu() override;
@@ -37,6 +29,7 @@ class CudaGpu final : public replay::Gpu {
   std::optional<replay::Memory> identify(replay::Address address) override;
   bool wait_idle(double seconds) override;
   std::size_t free_bytes() override;
+  bool is_shared() override { return setup_.is_shared(); }
   std::optional<replay::Address> allocate(std::size_t bytes) override;
   void release(replay::Address address) noexcept override { released_.push_back(address); }
   void run(const replay::Operation& operation) override;
@@ -55,13 +48,14 @@ class CudaGpu final : public replay::Gpu {
   L2Reader& l2();
 
   CUcontext context_;
+  DeviceSetup& setup_;
   int device_;
   Program& program_;
   Watchdog& watchdog_;
   bool reaches_pageable_ = false;
   bool was_stuck_ = false;
   CUstream stream_ = nullptr;
-  CUevent idle_ = nullptr;
+
   std::optional<MemoryScanner> scanner_;
   std::optional<L2Reader> l2_;
   std::vector<replay::Address> released_;

@@ -13,7 +13,7 @@
 namespace kanalyze::inject {
 namespace {
 
-/// NVML takes a while to start, and is not needed until the first pass has ended.
+/// NVML takes a while to start, and is not needed until CUPTI has been set up.
 std::shared_future<cupti::GpuMonitor> start_monitor(const std::string& uuid) {
   std::packaged_task<cupti::GpuMonitor()> task([uuid] {
     const LoggedTime time("starting NVML");
@@ -47,6 +47,15 @@ void DeviceSetup::check_clock() {
   if (const auto clock = monitor_.get().sm_clock_mhz()) clocks_mhz_.push_back(*clock);
 }
 
+bool DeviceSetup::is_shared() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now >= next_process_check_) {
+    next_process_check_ = now + std::chrono::seconds(1);
+    shared_ = monitor_.get().process_count() > 1U;
+  }
+  return shared_;
+}
+
 void DeviceSetup::finish_checks() {
   // Beyond this, passes disagree by more than the 3 % to which durations are tested.
   constexpr double tolerance = 1.03;
@@ -61,11 +70,7 @@ void DeviceSetup::finish_checks() {
                       device_.ordinal, lowest, highest));
     }
   }
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next_process_check_) return;
-  next_process_check_ = now + std::chrono::seconds(1);
-  if (monitor_.get().process_count() > 1U) {
-    shared_ = true;
+  if (is_shared()) {
     output_.warn(
         "gpu_shared",
         fmt::format(

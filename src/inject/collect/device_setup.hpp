@@ -23,8 +23,8 @@ class DeviceSetup {
   /// Call after each pass, and then once for the measurement. They warn of what they see.
   void check_clock();
   void finish_checks();
-  /// Whether another process has been seen on the GPU.
-  [[nodiscard]] bool is_shared() const { return shared_; }
+  /// Whether another process is using the GPU, as of at most a second ago.
+  bool is_shared();
 
  private:
   Output& output_;

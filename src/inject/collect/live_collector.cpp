@@ -1,6 +1,5 @@
 #include "inject/collect/live_collector.hpp"
 
-#include "capture/writer.hpp"
 #include "replay/recorder.hpp"
 
 namespace kanalyze::inject {
@@ -9,7 +8,7 @@ namespace {
 const PassStore& pass_store(const Plan& plan) {
   // One for the process, which must claim its folder only once.
   static const auto& store =
-      *new PassStore(plan.state_directory, plan.application_pass, capture::rank_from_environment());
+      *new PassStore(plan.state_directory, plan.application_pass, PassStore::process_name());
   return store;
 }
 
@@ -17,6 +16,12 @@ const PassStore& pass_store(const Plan& plan) {
 
 void LiveCollector::open(Request request) {
   const bool application = request.method == Method::application;
+  if (application && pass_store(plan_).is_ambiguous()) {
+    throw replay::Refusal(
+        "run_differs",
+        "Processes with the same rank or command line ran at the same time, so their passes cannot "
+        "be told apart between runs. Give each its own RANK.");
+  }
   if (application && !pass_store(plan_).is_up_to_date(request.identity)) {
     throw replay::Refusal("run_differs",
                           "An earlier run of the program had no launch of this name, shape and "

@@ -1,24 +1,45 @@
 #include "inject/collect/pass_store.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/file.h>
 
 #include <algorithm>
 #include <fstream>
 
+#include "capture/writer.hpp"
 #include "kanalyze/error.hpp"
 
 namespace kanalyze::inject {
 
 namespace fs = std::filesystem;
 
-PassStore::PassStore(const fs::path& directory, int pass, std::optional<int> rank) : pass_(pass) {
+PassStore::PassStore(const fs::path& directory, int pass, const std::string& process)
+    : pass_(pass) {
+  const fs::path namesakes = directory / process;
   for (int ordinal = 0; folder_.empty(); ++ordinal) {
-    const fs::path folder = directory / fmt::format("rank{}-{}", rank.value_or(-1), ordinal);
+    const fs::path folder = namesakes / std::to_string(ordinal);
     fs::create_directories(folder);
     if (fs::create_directory(folder / fmt::format("claimed{}", pass))) folder_ = folder;
   }
+  alive_ = Descriptor(open(namesakes.c_str(), O_RDONLY | O_CLOEXEC));
+  if (flock(alive_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    fs::create_directory(namesakes / "ambiguous");
 }
+
+std::string PassStore::process_name() {
+  std::ifstream in("/proc/self/cmdline");
+  const std::string command(std::istreambuf_iterator<char>(in), {});
+  // Launchers put ports and job numbers that vary into the command lines of ranks.
+  const auto rank = capture::rank_from_environment();
+  const char* devices = std::getenv("CUDA_VISIBLE_DEVICES");
+  return fmt::format(
+      "{:x}", std::hash<std::string>()(fmt::format("{} {}", rank ? std::to_string(*rank) : command,
+                                                   devices != nullptr ? devices : "")));
+}
+
+bool PassStore::is_ambiguous() const { return fs::exists(folder_.parent_path() / "ambiguous"); }
 
 std::string PassStore::identity(std::string_view mangled, const capture::Selected& launch) {
   return fmt::format("{:x}-{}-{}-{}-{}-{}", std::hash<std::string_view>()(mangled), launch.device,

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <span>
 
+#include "common/descriptor.hpp"
 #include "kanalyze/capture.hpp"
 
 namespace kanalyze::inject {
@@ -11,11 +12,16 @@ namespace kanalyze::inject {
 /// A launch is known by its process, name, shape and instance.
 class PassStore {
  public:
-  /// Processes of the same rank are told apart by the order in which they get here.
-  PassStore(const std::filesystem::path& directory, int pass, std::optional<int> rank);
+  /// Processes of the same name are told apart by their order, unless they run at the same time.
+  PassStore(const std::filesystem::path& directory, int pass, const std::string& process);
+
+  /// A name for this process that is the same in every run: its rank, else its command line.
+  static std::string process_name();
 
   static std::string identity(std::string_view mangled, const capture::Selected& launch);
 
+  /// Whether this process could be mistaken for another.
+  [[nodiscard]] bool is_ambiguous() const;
   /// Whether the launch has all the passes before this run's.
   [[nodiscard]] bool is_up_to_date(const std::string& launch) const;
   /// These throw Error.
@@ -26,6 +32,7 @@ class PassStore {
   [[nodiscard]] std::filesystem::path file(const std::string& launch, int pass) const;
 
   std::filesystem::path folder_;
+  Descriptor alive_;
   int pass_;
 };
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <mutex>
 
 #include "inject/output.hpp"
@@ -15,17 +14,17 @@ class Watchdog {
   Watchdog(Output& output, double limit_s) : output_(output), limit_s_(limit_s) {}
 
   void arm(std::int64_t kernel);
-  void disarm() { deadline_ = never; }
+  void disarm() { armed_ = false; }
 
  private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr Clock::time_point never = Clock::time_point::max();
   [[noreturn]] void watch();
 
   Output& output_;
   double limit_s_;
   std::once_flag started_;
-  std::atomic<Clock::time_point> deadline_ = never;
+  std::atomic<bool> armed_ = false;
+  /// Ticks since `arm`. Unlike a clock, they stand still while the process is suspended.
+  std::atomic<std::int64_t> ticks_ = 0;
   std::atomic<std::int64_t> kernel_ = 0;
 };
 

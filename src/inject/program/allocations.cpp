@@ -46,7 +46,7 @@ void Allocations::add_from_pool(Span span) {
 }
 
 void Allocations::add_registered(Span span, CUcontext context) {
-  add(span, Memory::pinned, context);
+  insert({{span, Memory::pinned, true}, context});
   CUdeviceptr alias = 0;
   if (CU_TRY(cuMemHostGetDevicePointer, &alias, replay::host_pointer(span.address), 0) ==
           CUDA_SUCCESS &&

@@ -95,6 +95,10 @@ void Graphs::read_node(Node& node, CUcontext context) {
   if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
     CUDA_KERNEL_NODE_PARAMS params{};
     CU_CALL(cuGraphKernelNodeGetParams, node.handle, &params);
+    if (params.ctx != nullptr && params.ctx != context) {
+      node.obstacle = "kernels of another context";
+      return;
+    }
     auto attributes = attributes_of(node.handle);
     read_kernel(node, params, attributes, context);
     if (is_device_updatable(node.handle)) node.obstacle = "a node that kernels can update";
@@ -125,10 +129,6 @@ void Graphs::read_node(Node& node, CUcontext context) {
 void Graphs::read_kernel(Node& node, const CUDA_KERNEL_NODE_PARAMS& params,
                          std::span<CUlaunchAttribute> attributes, CUcontext context) {
   node.operation.reset();
-  if (params.func == nullptr && params.ctx != nullptr && params.ctx != context) {
-    node.obstacle = "kernels of another context";
-    return;
-  }
   const LaunchCall call{
       .function = params.func != nullptr ? params.func : reinterpret_cast<CUfunction>(params.kern),
       .config = {params.gridDimX, params.gridDimY, params.gridDimZ, params.blockDimX,
@@ -195,8 +195,8 @@ void Graphs::set(CUgraphExec exec, CUgraphNode node, const CUDA_KERNEL_NODE_PARA
   change(exec, node, [&](Node& known, CUcontext context) {
     const auto* old_launch =
         known.operation ? std::get_if<replay::Launch>(&*known.operation) : nullptr;
-    auto attributes =
-        old_launch != nullptr ? launch_attributes(*old_launch) : std::vector<CUlaunchAttribute>();
+    if (old_launch == nullptr) return;  // It stays an obstacle.
+    auto attributes = launch_attributes(*old_launch);
     read_kernel(known, params, attributes, context);
   });
 }

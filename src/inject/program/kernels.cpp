@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cupti/api.hpp"
+#include "inject/program/current_context.hpp"
 
 namespace kanalyze::inject {
 namespace {
@@ -45,6 +45,7 @@ std::shared_ptr<const KernelInfo> Kernels::describe(CUcontext context, CUfunctio
   CUfunction function = handle;
   CUmodule module = nullptr;
   if (handle == nullptr) return nullptr;
+  const CurrentContext current(context);
   if (CU_TRY(cuFuncGetModule, &module, function) != CUDA_SUCCESS &&
       (CU_TRY(cuKernelGetFunction, &function, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS ||
        CU_TRY(cuFuncGetModule, &module, function) != CUDA_SUCCESS)) {

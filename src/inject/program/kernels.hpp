@@ -31,7 +31,7 @@ class Kernels {
       : selector_(selector), modules_(modules), allocations_(allocations) {}
 
   /// `handle` is a CUfunction or a CUkernel, as launches allow. Null when it is neither.
-  /// `context` must be current.
+
   const std::shared_ptr<const KernelInfo>& find(CUcontext context, CUfunction handle);
   /// Handles are reused after a module or context has gone.
   void forget() { known_.clear(); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <set>
 
 #include "inject/program/captures.hpp"
 #include "inject/program/graphs.hpp"
@@ -23,7 +24,11 @@ struct Program {
   replay::RecentLaunches recent;
 
   Captures captures;
+  std::set<CUcontext> contexts;  ///< Those that have been given work.
   int surfaces = 0;
+  bool has_run_collective = false;
+  /// An MPI library has prepared a whole context for access by a network card.
+  bool network_access = false;
   bool uses_device_heap = false;
   /// Calls that other threads have begun and that a snapshot has to wait for.
   std::atomic<int> calls_in_flight = 0;
