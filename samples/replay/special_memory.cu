@@ -84,10 +84,7 @@ __device__ Word* heap_words;
 
 __global__ void move_to_heap(const Word* words) {
   heap_words = static_cast<Word*>(malloc(word_bytes));
-  if (heap_words == nullptr)
-    printf("NULL\n");
-  else
-    for (std::size_t i = 0; i < word_count; ++i) heap_words[i] = words[i];
+  for (std::size_t i = 0; i < word_count; ++i) heap_words[i] = words[i];
 }
 
 __global__ void update_on_heap(Word* result) {

@@ -124,10 +124,10 @@ bool Profiler::before_launch(const LaunchCall& launch, CUcontext current) {
     collectors_.close();
     return false;
   }
-  program_.uses_device_heap |= kernel->uses_runtime;
+
   auto selected = program_.selector.consider(*kernel->tally, kernel->device);
-  if (!selected && !collectors_.is_open() && !kernel->collective && settings_.cold_cache)
-    return false;
+  const bool ordinary = !kernel->collective && !kernel->uses_runtime;
+  if (!selected && !collectors_.is_open() && ordinary && settings_.cold_cache) return false;
 
   Submission submission{.steps = {{to_launch(launch, kernel)}}, .stream = launch.config.hStream};
   const std::string identity = selected ? announce(std::move(*selected), submission.steps[0]) : "";
@@ -146,7 +146,7 @@ bool Profiler::before_graph(const Call& call) {
     const auto* launch = std::get_if<replay::Launch>(&step.operation);
     if (launch == nullptr) continue;
     const KernelInfo& kernel = info_of(*launch);
-    program_.uses_device_heap |= kernel.uses_runtime;
+
     if (auto selected = program_.selector.consider(*kernel.tally, kernel.device)) {
       selected->from_graph = true;
       announce(std::move(*selected), step);
@@ -154,6 +154,7 @@ bool Profiler::before_graph(const Call& call) {
   }
   if (!graph.obstacle && uses_windows(plan_.options))
     return submit(std::move(graph.submission), call.context);
+  if (uses_heap(graph.submission)) program_.device_heaps.insert(call.context);
   pass_over_graph(graph);
   return false;
 }
@@ -192,6 +193,7 @@ std::string Profiler::announce(capture::Selected selected, replay::Step& step) {
 
 bool Profiler::submit(Submission submission, CUcontext context, const std::string& identity) {
   const bool follow = collectors_.before(submission, context, identity);
+  if (uses_heap(submission)) program_.device_heaps.insert(context);
   if (!settings_.cold_cache) program_.recent.add(submission);
   if (follow) followed_ = std::move(submission);
   return follow;
@@ -209,6 +211,7 @@ void Profiler::exiting() {
 
 void Profiler::forget(CUcontext context) {
   program_.contexts.erase(context);
+  program_.device_heaps.erase(context);
   program_.kernels.forget();
   program_.allocations.remove_context(context);
   collectors_.forget(context);

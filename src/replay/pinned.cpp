@@ -116,6 +116,11 @@ bool PinnedWatch::Watched::changed() {
   return true;
 }
 
+bool PinnedWatch::stays_quiet() {
+  if (!regions_.empty()) std::this_thread::sleep_for(Seconds(settings_.quiet_s));
+  return std::ranges::none_of(regions_, [](Watched& region) { return region.changed(); });
+}
+
 std::vector<Address> PinnedWatch::undo_hidden_writes(const std::function<void()>& replay) {
   const auto keep_if_changed = [&](bool expected) {
     std::erase_if(regions_, [&](Watched& region) { return region.changed() != expected; });

@@ -46,6 +46,9 @@ class PinnedWatch {
   /// Copies the smaller of `regions`, which no recorded launch is known to reach.
   PinnedWatch(std::vector<Span> regions, const Settings& settings);
 
+  /// Waits a moment, and tells whether none of them has changed.
+  bool stays_quiet();
+
   /// Finds the regions that change whenever `replay` runs and never otherwise, puts them back as
   /// they were, and returns them.
   std::vector<Address> undo_hidden_writes(const std::function<void()>& replay);

@@ -58,6 +58,15 @@ TEST_CASE("a host thread keeps its writes to a pinned allocation that a kernel s
   check_tracked(profile_sample("interleavings pinned_neighbour streams"), {"update<SharingPages>"});
 }
 
+TEST_CASE("kernel replay is refused while a host thread writes pinned memory", "[timing][replay]") {
+  const Profiled run =
+      profile_sample("interleavings pinned_writer streams", "--replay-mode kernel -c 4");
+  CHECK(run.outcome.status == 0);
+  CHECK(run.report.launches.size() == 1);
+  CHECK(run.report.unmeasured.size() == 3);
+  for (const Unmeasured& launch : run.report.unmeasured) CHECK(launch.code == "foreign_memory");
+}
+
 TEST_CASE("frees and a device reset and a return from main lose no launch", "[shared][replay]") {
   check_all_in_windows(profile_sample("lifetimes frees reset open_window"));
 }
@@ -101,9 +110,11 @@ TEST_CASE("what a window cannot save goes to kernel replay or is listed with the
     CHECK_THAT(value(launch.replay_reason), ContainsSubstring("malloc"));
   }
   CHECK(only_launch(run.report, "update_disguised_host").instance == 2);
-  REQUIRE(run.report.unmeasured.size() == 2);
+  CHECK(only_launch(run.report, "move_to_heap").instance == 2);
+  REQUIRE(run.report.unmeasured.size() == 3);
   CHECK(run.report.unmeasured[0].code == "foreign_memory");
   CHECK(run.report.unmeasured[1].code == "unsaved_write");
+  CHECK(run.report.unmeasured[2].code == "device_heap");
 }
 
 TEST_CASE("two contexts and memory that is freed while registered do no harm", "[shared][replay]") {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "replay/kernel_replay.hpp"
 #include "replay/simulated_program.hpp"
 #include "support/catch.hpp"
 
@@ -67,6 +68,19 @@ TEST_CASE("memory that a window cannot restore is refused with the reason") {
       CHECK_THAT(launch.reason, ContainsSubstring(word));
     }
   });
+}
+
+TEST_CASE(
+    "managed memory falls back to kernel replay unless that could undo a host thread's writes") {
+  SimulatedProgram program(roomy, settings);
+  const Span managed = program.allocate(256, Memory::managed);
+  const auto launch = std::get<replay::Launch>(
+      program.launch_step(Access::direct, managed.address, true).operation);
+  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, settings, true));
+  program.allocate(256, Memory::pinned);
+  CHECK_THROWS_WITH(require_safe_for_kernel_replay(launch, program.gpu, settings, true),
+                    ContainsSubstring("--replay-mode kernel"));
+  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, settings, false));
 }
 
 TEST_CASE("a launch that is handed pageable memory is not replayed") {

@@ -2,6 +2,7 @@
 
 #include "inject/held_signals.hpp"
 #include "inject/log.hpp"
+#include "replay/kernel_replay.hpp"
 
 namespace kanalyze::inject {
 
@@ -53,9 +54,16 @@ bool Collector::measure_live(const Submission& submission, LiveCollector::Reques
   const auto& launch = std::get<replay::Launch>(step.operation);
   try {
     if (request.method == Method::kernel) {
-      replay::MemoryMap map;
-      for (const auto& region : gpu_.regions()) map.add(region);
-      replay::direct_reach(launch, map, gpu_).require_private();
+      if (info_of(launch).uses_runtime && !shared_.program.device_heaps.contains(context_)) {
+        // After that launch under CUPTI's kernel replay, every malloc on the device fails.
+        throw Refusal("device_heap",
+                      "It sets up the heap for device-side malloc, which CUPTI's kernel replay "
+                      "would break. Select a later launch with -s, or use --set quick.");
+      }
+      // Copies into pinned memory that are under way are not a host thread's writes.
+      replay::require_idle(gpu_, shared_.settings.idle_deadline_s);
+      replay::require_safe_for_kernel_replay(launch, gpu_, shared_.settings,
+                                             request.reason.has_value());
       warn_of_printf(submission);
     }
     if (!live_.is_open()) live_.open(std::move(request));
@@ -70,13 +78,13 @@ bool Collector::measure_live(const Submission& submission, LiveCollector::Reques
   return true;
 }
 
-std::optional<Refusal> Collector::beyond_snapshots() const {
+std::optional<Refusal> Collector::beyond_snapshots(const Submission& submission) const {
   // Any kernel may be handed a surface or a pointer into the heap, in ways that cannot be seen.
   if (shared_.program.surfaces > 0) {
     return Refusal(replay::needs_kernel_replay,
                    "The program uses surfaces, which a window cannot save.");
   }
-  if (shared_.program.uses_device_heap) {
+  if (shared_.program.device_heaps.contains(context_) || uses_heap(submission)) {
     return Refusal(
         replay::needs_kernel_replay,
         "The program's kernels call malloc or launch kernels, which a window cannot undo.");
@@ -85,7 +93,7 @@ std::optional<Refusal> Collector::beyond_snapshots() const {
 }
 
 bool Collector::record(const Submission& submission) {
-  auto refusal = beyond_snapshots();
+  auto refusal = beyond_snapshots(submission);
   if (refusal) {
     close_window();
   } else {

@@ -50,7 +50,8 @@ class Collector {
   [[nodiscard]] std::optional<Method> live_method(const replay::Submission& submission) const;
   bool measure_live(const replay::Submission& submission, LiveCollector::Request request);
   bool record(const replay::Submission& submission);
-  [[nodiscard]] std::optional<replay::Refusal> beyond_snapshots() const;
+  [[nodiscard]] std::optional<replay::Refusal> beyond_snapshots(
+      const replay::Submission& submission) const;
   void warn_of_printf(const replay::Submission& submission);
 
   CUcontext context_;

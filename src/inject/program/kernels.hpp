@@ -24,6 +24,10 @@ inline const KernelInfo& info_of(const replay::Launch& launch) {
   return static_cast<const KernelInfo&>(*launch.kernel);
 }
 
+inline bool uses_heap(const replay::Submission& submission) {
+  return submission.any_launch([](const auto& launch) { return info_of(launch).uses_runtime; });
+}
+
 /// What the driver knows about each kernel that the program launches.
 class Kernels {
  public:

@@ -29,7 +29,7 @@ struct Program {
   bool has_run_collective = false;
   /// An MPI library has prepared a whole context for access by a network card.
   bool network_access = false;
-  bool uses_device_heap = false;
+  std::set<CUcontext> device_heaps;  ///< Contexts on which a kernel has called malloc.
   /// Calls that other threads have begun and that a snapshot has to wait for.
   std::atomic<int> calls_in_flight = 0;
   /// How often measuring has held up the GPU, and whether a timed interval included such a time.
