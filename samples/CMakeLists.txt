@@ -1,8 +1,10 @@
 # Every .cu file here or one folder down is a program, built into <build>/samples.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # Machine code for Hopper, and PTX that the driver compiles for any other GPU from Turing on.
-  set(CMAKE_CUDA_ARCHITECTURES 90-real 75-virtual)
+# Machine code for Hopper, and PTX that the driver compiles for any other GPU from Turing on.
+set(architectures 90-real 75-virtual)
+if(NOT "$ENV{CUDAARCHS}" STREQUAL "")
+  set(architectures $ENV{CUDAARCHS})
 endif()
+set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to build the samples for")
 enable_language(CUDA)
 set(CMAKE_CUDA_STANDARD 20)
 # CMake learnt nvcc's flag for C++20 only in 3.25.2, and Debian 12 has 3.25.1.
