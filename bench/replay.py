@@ -52,9 +52,7 @@ class Bench:
             self._runs[key] = self._time(self._command(program))
         return self._runs[key]
 
-    def profiled(
-        self, program: str, options: str, launches: int, repeat: int = 0
-    ) -> Run:
+    def profiled(self, program: str, options: str, launches: int, repeat: int = 0) -> Run:
         key = (program, options, repeat)
         if key not in self._runs:
             with tempfile.TemporaryDirectory() as folder:
@@ -65,25 +63,17 @@ class Bench:
                     "-o",
                     str(report),
                 ]
-                run = self._time(
-                    [*launcher, *options.split(), "--", *self._command(program)]
-                )
+                run = self._time([*launcher, *options.split(), "--", *self._command(program)])
                 self._check_report(report, launches)
             if run.printed["checksum"] != self.alone(program).printed["checksum"]:
-                raise RunError(
-                    f"the checksum of {program} changed under kanalyze {options}"
-                )
+                raise RunError(f"the checksum of {program} changed under kanalyze {options}")
             self._runs[key] = run
         return self._runs[key]
 
-    def added_s(
-        self, program: str, options: str, launches: int, repeats: int = 1
-    ) -> float:
+    def added_s(self, program: str, options: str, launches: int, repeats: int = 1) -> float:
         """The whole command's time less the program's own."""
         alone = [self.alone(program, i).seconds for i in range(repeats)]
-        profiled = [
-            self.profiled(program, options, launches, i).seconds for i in range(repeats)
-        ]
+        profiled = [self.profiled(program, options, launches, i).seconds for i in range(repeats)]
         return statistics.median(profiled) - statistics.median(alone)
 
     def _command(self, program: str) -> list[str]:
@@ -108,9 +98,7 @@ class Bench:
     def _check_report(self, path: Path, launches: int) -> None:
         report = json.loads(path.read_bytes())
         if len(report["launches"]) != launches:
-            raise RunError(
-                f"{len(report['launches'])} launches were measured, not {launches}"
-            )
+            raise RunError(f"{len(report['launches'])} launches were measured, not {launches}")
         device = report["devices"][0]
         self.hardware = (
             f"{device['name']}, driver for CUDA {device['driver_version']}, "
@@ -135,10 +123,7 @@ def speedup(
     options: str = "",
 ) -> Row:
     def measure(bench: Bench) -> Result:
-        ours = (
-            bench.added_s(program, f"{select} {options} -c {launches}", launches)
-            / launches
-        )
+        ours = bench.added_s(program, f"{select} {options} -c {launches}", launches) / launches
         baseline = f"{select} --replay-mode kernel -c {BASELINE_LAUNCHES}"
         theirs = bench.added_s(program, baseline, BASELINE_LAUNCHES) / BASELINE_LAUNCHES
         return Result(
@@ -193,9 +178,7 @@ def unselected(bench: Bench) -> Result:
         float(run.printed["loop_s"]) / launches * 1e6
         for run in (bench.profiled(program, "-k Selected", 1), bench.alone(program))
     )
-    return Result(
-        f"{profiled - alone:.2f} us added to {alone:.2f} us", profiled - alone <= 3
-    )
+    return Result(f"{profiled - alone:.2f} us added to {alone:.2f} us", profiled - alone <= 3)
 
 
 ROWS = {
@@ -256,9 +239,7 @@ def measure_row(bench: Bench, name: str) -> Result:
         if name == "torch":
             if importlib.util.find_spec("torch") is None:
                 raise RunError(f"{sys.executable} has no PyTorch")
-            bench.alone(
-                "torch_training.py", repeat=-1
-            )  # Brings its libraries into the page cache.
+            bench.alone("torch_training.py", repeat=-1)  # Brings its libraries into the page cache.
         return ROWS[name].measure(bench)
     except RunError as error:
         return Result(f"not measured: {error}", False)
@@ -266,15 +247,9 @@ def measure_row(bench: Bench, name: str) -> Result:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}"
-    )
-    parser.add_argument(
-        "--build", type=Path, default=Path("build"), help="the build tree"
-    )
-    parser.add_argument(
-        "--limit", type=float, default=120, help="seconds that one run may take"
-    )
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build tree")
+    parser.add_argument("--limit", type=float, default=120, help="seconds that one run may take")
     arguments = parser.parse_args()
     names: list[str] = arguments.rows or list(ROWS)
     for name in names:
@@ -283,9 +258,7 @@ def main() -> int:
 
     bench = Bench(arguments.build.resolve(), arguments.limit)
     try:
-        bench.profiled(
-            "workloads small 1", "", 1
-        )  # The first start of CUDA and CUPTI is slower.
+        bench.profiled("workloads small 1", "", 1)  # The first start of CUDA and CUPTI is slower.
     except RunError as error:
         parser.exit(
             2,

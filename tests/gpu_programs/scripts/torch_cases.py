@@ -27,9 +27,7 @@ def product(size, dtype):
 
 def convolution():
     images, filters = (
-        random(*shape, dtype=torch.float16).contiguous(
-            memory_format=torch.channels_last
-        )
+        random(*shape, dtype=torch.float16).contiguous(memory_format=torch.channels_last)
         for shape in [(8, 64, 32, 32), (64, 64, 3, 3)]
     )
     return lambda: torch.nn.functional.conv2d(images, filters, padding=1)

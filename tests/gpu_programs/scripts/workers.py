@@ -38,9 +38,7 @@ def launch(function, values, packed):
         return
     # The driver's other way to pass arguments: one buffer and its size, in `extra`.
     size = ctypes.c_size_t(ctypes.sizeof(values))
-    extra = (ctypes.c_void_p * 5)(
-        1, ctypes.addressof(values), 2, ctypes.addressof(size), 0
-    )
+    extra = (ctypes.c_void_p * 5)(1, ctypes.addressof(values), 2, ctypes.addressof(size), 0)
     call("cuLaunchKernel", function, *shape, None, extra)
 
 
