@@ -6,6 +6,7 @@
 
 #include "analysis/rollup.hpp"
 #include "analysis/steps.hpp"
+#include "analysis/survey/gains.hpp"
 #include "kanalyze/error.hpp"
 
 namespace kanalyze::analysis {
@@ -23,7 +24,8 @@ void reset(Launch& launch) {
   launch.stalls.clear();
   launch.verdict = {};
   launch.findings.clear();
-  std::erase_if(launch.unknown, [](const auto& entry) { return entry.first != "source"; });
+  std::erase_if(launch.unknown,
+                [](const auto& entry) { return !entry.first.starts_with("source"); });
 }
 
 }  // namespace
@@ -45,6 +47,7 @@ void analyze(Report& report) {
     }
   }
   report.kernels = roll_up(report.launches);
+  if (report.survey && report.survey->gains) report.survey->gains = rank_gains(report);
 }
 
 }  // namespace kanalyze::analysis

@@ -72,7 +72,7 @@ SpeedOfLight weighted_percentages(const Group& group) {
 }
 
 /// The verdict that holds for most of the time, in the words of its median launch.
-Verdict prevailing_verdict(const Group& group) {
+Verdict prevailing_verdict(const Group& group, bool has_findings) {
   std::map<std::string_view, Group> by_limiter;
   for (const Launch* launch : group) {
     if (launch->verdict.limiter) by_limiter[*launch->verdict.limiter].push_back(launch);
@@ -81,8 +81,13 @@ Verdict prevailing_verdict(const Group& group) {
   Group& most = std::ranges::max_element(by_limiter, {}, [](const auto& entry) {
                   return total_weight(entry.second);
                 })->second;
-  const auto median = most.begin() + std::ssize(most) / 2;
-  std::ranges::nth_element(most, median, {}, weight);
+  // A kernel that gets advice must not be told in the same row that it is at its roof.
+  const auto below_roof = std::ranges::partition(
+      most, [&](const Launch* launch) { return has_findings && launch->verdict.at_roof; });
+  const auto examples =
+      below_roof.empty() ? std::ranges::subrange(most.begin(), most.end()) : below_roof;
+  const auto median = examples.begin() + std::ssize(examples) / 2;
+  std::ranges::nth_element(examples, median, {}, weight);
   Verdict verdict = (*median)->verdict;
   if (most.size() < group.size()) {
     verdict.reason += fmt::format(" This verdict holds for {} of {}, with {} of the time.",
@@ -144,8 +149,8 @@ KernelSummary summarise(const Group& group) {
   add_durations(group, row);
   row.estimated = std::ranges::any_of(group, &Launch::estimated);
   row.speed_of_light = weighted_percentages(group);
-  row.verdict = prevailing_verdict(group);
   row.findings = pooled_findings(group);
+  row.verdict = prevailing_verdict(group, !row.findings.empty());
   row.verdict.at_roof = row.verdict.at_roof && row.findings.empty();
   row.ranks = rank_shares(group);
   return row;

@@ -90,7 +90,7 @@ TEST_CASE("the parts of the SM in sol give the verdict that all its parts give")
     CHECK_FALSE(parts.estimated);
     CHECK(value(parts.verdict.limiter) == value(whole.verdict.limiter));
     const double sm_pct = value(whole.speed_of_light.sm_pct);
-    CHECK(value(parts.speed_of_light.sm_pct) == Approx(sm_pct).margin(sm_pct < 50 ? 15 : 0.1));
+    CHECK(value(parts.speed_of_light.sm_pct) == Approx(sm_pct).margin(sm_pct < 50 ? 7 : 0.1));
   }
 }
 
@@ -126,6 +126,7 @@ TEST_CASE("constants loaded by FP16 instructions do not make an FP16 kernel") {
 TEST_CASE("analysing again changes nothing and keeps why there are no source lines") {
   Report report = analysed("sound_kernels");
   report.launches.at(0).unknown["source"] = "no -lineinfo";
+  report.launches.at(1).unknown["source.text"] = "no file";
   const std::string once = json_of(report);
   analysis::analyze(report);
   CHECK(json_of(report) == once);

@@ -59,6 +59,8 @@ void check_estimates(const Report& report) {
     if (id == "small_grid" || id == "tail_effect" || id == "low_occupancy") {
       CHECK(estimated <= 100 / value(flawed.roofline.value().roof_pct));
     }
+    // The twin's roofline is that of the work which no repair removes.
+    CHECK(estimated <= measured * 100 / value(repaired.roofline.value().roof_pct));
     errors.push_back(std::abs(estimated / measured - 1));
   }
   REQUIRE(errors.size() >= analysis::finding_ids.size());

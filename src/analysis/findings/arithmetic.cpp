@@ -75,7 +75,7 @@ Result accidental_fp64(const Subject& subject) {
   repaired.xu *= share_left(conversions, removed);
   const Value moved = repaired.fp64 * counters["dfma_peak"] / counters["ffma_peak"];
   repaired.fma = *larger(repaired.fma, counters["fma_pipe_pct"] / 100 + moved).otherwise(1);
-  repaired.fp64 = 0;
+  repaired.fp64 = repaired.fp64_flops = 0;
   const double speedup = speedup_from_less_arithmetic(subject, repaired);
   if (!worthwhile(speedup)) return std::nullopt;
   return Finding{.summary = "Single-precision data goes through double-precision arithmetic.",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/unit_loads.hpp"
 #include "metrics/thresholds.hpp"
 
 namespace kanalyze::analysis::findings {
@@ -26,11 +27,13 @@ double speedup(const Subject& subject, double time_share) {
 }  // namespace
 
 double Loads::busiest() const {
-  return std::max({issue, fp64, fma, alu, xu, tensor, lsu, l1, l2, dram, hot_slice});
+  return std::max({issue, fp64, fma, fp16, alu, xu, tensor, lsu, constant, l1, l2, dram, hot_slice,
+                   other_sm, fp64_flops, narrow_flops});
 }
 
 void Loads::scale_arithmetic(double factor) {
-  for (double* load : {&issue, &fp64, &fma, &alu, &xu}) *load *= factor;
+  for (double* load : {&issue, &fp64, &fma, &fp16, &alu, &xu, &constant, &other_sm})
+    *load *= factor;
 }
 
 Loads measured_loads(const Subject& subject) {
@@ -39,17 +42,26 @@ Loads measured_loads(const Subject& subject) {
   };
   const double hot_slice = (load("l2_atomic_max_pct") - load("l2_atomic_mean_pct")) /
                            (metrics::thresholds().saturated_atomic_pct / 100);
-  return {.issue = load("issue_pct"),
-          .fp64 = load("fp64_pipe_pct"),
-          .fma = std::max(load("fma_pipe_pct"), load("fma_heavy_pipe_pct")),
-          .alu = load("alu_pipe_pct"),
-          .xu = load("xu_pipe_pct"),
-          .tensor = subject.launch.speed_of_light.tensor_pct.value_or(0) / 100,
-          .lsu = load("lsu_pipe_pct"),
-          .l1 = load("l1_pct"),
-          .l2 = load("l2_pct"),
-          .dram = load("dram_pct"),
-          .hot_slice = saturated_load() * std::min(hot_slice, 1.0)};
+  const SpeedOfLight& light = subject.launch.speed_of_light;
+  const double tensor = light.tensor_pct.value_or(0) / 100;
+  const UnitLoad busiest_in_sm = compute_loads(subject).front();
+  return {
+      .issue = load("issue_pct"),
+      .fp64 = load("fp64_pipe_pct"),
+      .fma = std::max(load("fma_pipe_pct"), load("fma_heavy_pipe_pct")),
+      .fp16 = std::max(load("fp16_pipe_pct"), load("tensor_pipe_pct") - tensor),
+      .alu = load("alu_pipe_pct"),
+      .xu = load("xu_pipe_pct"),
+      .tensor = tensor,
+      .lsu = load("lsu_pipe_pct"),
+      .constant = load("constant_cache_pct"),
+      .l1 = load("l1_pct"),
+      .l2 = load("l2_pct"),
+      .dram = load("dram_pct"),
+      .hot_slice = saturated_load() * std::min(hot_slice, 1.0),
+      .other_sm = busiest_in_sm.unit == "sm" ? busiest_in_sm.pct / 100 : 0,
+      .fp64_flops = light.fp64_pct.value_or(0) / 100,
+      .narrow_flops = std::max(light.fp32_pct.value_or(0), *subject.fp16_pct().otherwise(0)) / 100};
 }
 
 double share_left(Value whole, Value part) { return *larger(1 - part / whole, 0).otherwise(1); }

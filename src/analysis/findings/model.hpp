@@ -10,11 +10,14 @@ namespace kanalyze::analysis::findings {
 
 /// The time for which each unit has work, as a fraction of the launch's measured duration.
 struct Loads {
-  double issue, fp64, fma, alu, xu, tensor, lsu, l1, l2, dram;
+  double issue, fp64, fma, fp16, alu, xu, tensor, lsu, constant, l1, l2, dram;
   double hot_slice;  ///< The atomics of the busiest L2 slice, beyond those of the average one.
+  double other_sm;   ///< A part of the SM with no name here, when the verdict would blame it.
+  /// The roofline's arithmetic roofs. They count active threads, so fuller warps do not lower them.
+  double fp64_flops, narrow_flops;
 
   [[nodiscard]] double busiest() const;
-  /// Scales the schedulers and the arithmetic pipes.
+  /// Scales what follows the count of instructions, the load-store pipe aside.
   void scale_arithmetic(double factor);
 };
 
