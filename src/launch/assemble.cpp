@@ -28,6 +28,10 @@ Launch measured_launch(capture::Selected&& selected, capture::Measured&& measure
   launch.cache = std::move(measured.cache);
   launch.counters = std::move(measured.counters);
   launch.source = std::move(measured.source);
+  for (SourceLine& line : launch.source) {
+    // PC sampling spells this one state differently from the stall counters.
+    if (line.stall == "no_instructions") line.stall = "no_instruction";
+  }
   if (measured.no_source_reason) launch.unknown["source"] = *measured.no_source_reason;
   return launch;
 }

@@ -1,5 +1,8 @@
 #include "launch/source_text.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <fstream>
 #include <map>
 
@@ -33,6 +36,14 @@ void fill_source_text(Report& report) {
     for (auto& line : launch.source) by_file[line.file].emplace(line.line, &line);
   }
   for (const auto& [file, wanted] : by_file) fill_from(file, wanted);
+  for (auto& launch : report.launches) {
+    const auto unread = std::ranges::find_if(launch.source, [](auto& line) { return !line.text; });
+    if (unread == launch.source.end()) continue;
+    launch.unknown["source.text"] = fmt::format(
+        "Line {} of {} could not be read. To see its text, profile where the sources are at the "
+        "path that they were compiled from.",
+        unread->line, elide(unread->file, longest_line_bytes));
+  }
 }
 
 }  // namespace kanalyze::launch

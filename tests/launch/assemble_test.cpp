@@ -154,6 +154,14 @@ TEST_CASE("source lines get their text where the file can be read") {
   const auto& lines = report.launches[0].source;
   CHECK(lines[0].text == "x = y;");
   CHECK(std::ranges::count(lines, std::optional<std::string>(), &SourceLine::text) == 3);
+  CHECK_THAT(report.launches[0].unknown.at("source.text"),
+             ContainsSubstring("Line 3 of " + (folder / "a.cu")));
+}
+
+TEST_CASE("a source line's stall has the name that the launch's stalls use") {
+  const Report report = report_of(
+      {capture_of({Process{}, Selected{}, Measured{.source = {{.stall = "no_instructions"}}}})});
+  CHECK(report.launches.at(0).source.at(0).stall == "no_instruction");
 }
 
 TEST_CASE("progress is silent on a short run and without news") {
