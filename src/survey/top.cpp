@@ -88,7 +88,9 @@ void join_runs(Report& measured, Report surveyed, const Plan& plan) {
 launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job, std::int64_t count) {
   const launch::ScratchDirectory scratch;
   launch::RepeatedStreams streams(scratch.path());
-  Job first{.program = {job.command}, .options = job.plan.options};
+  Job first;
+  first.program.command = job.command;
+  first.options = job.plan.options;
   if (!job.keep_captures.empty()) first.keep_journals = job.keep_captures / "survey";
   streams.attach(first.program);
   launch::Outcome surveyed = run_survey(supervisor, first);

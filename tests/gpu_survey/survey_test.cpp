@@ -157,7 +157,22 @@ TEST_CASE("top measures the heaviest kernels of a survey", "[timing][top]") {
   for (const SurveyKernel& heavy : {report.survey->kernels.at(0), report.survey->kernels.at(1)}) {
     CHECK(launches_of(report, heavy.kernel).size() == heavy.representatives.size());
   }
-  REQUIRE(report.survey->gains);
-  REQUIRE_FALSE(report.survey->gains->empty());
-  CHECK(report.survey->gains->front().finding == "small_grid");
+}
+
+TEST_CASE("top leads with the finding that saves the run most", "[timing][top]") {
+  const auto [outcome, report] =
+      profile("--top 4", sample_command("flaws bank_conflicts accidental_fp64"));
+  CHECK(outcome.status == 0);
+  REQUIRE(report.survey);
+  const std::vector<Gain> gains = report.survey->gains.value();
+  REQUIRE(gains.size() >= 2);
+  CHECK(std::ranges::is_sorted(gains, std::greater(), &Gain::saved_ns));
+
+  // The survey also timed the repaired twin, which shows what the advice really saves.
+  std::string twin = gains[0].kernel;
+  REQUIRE_THAT(twin, ContainsSubstring(gains[0].finding));
+  twin.replace(twin.find("Flawed"), 6, "Repaired");
+  const double saved_ns =
+      kernel(*report.survey, gains[0].kernel).total_ns - kernel(*report.survey, twin).total_ns;
+  CHECK(gains[0].saved_ns == Approx(saved_ns).epsilon(0.3));
 }

@@ -1,4 +1,4 @@
-// Summaries of synthetic events, which pass through real journals.
+// Summaries of one recorded journal, and of synthetic events that pass through real journals.
 #include <algorithm>
 #include <random>
 #include <sstream>
@@ -58,6 +58,24 @@ struct Recorder : test::TempDir {
 };
 
 }  // namespace
+
+TEST_CASE("a recorded journal gives what the sample's source says") {
+  const activity::Run run = survey::read_journals(test::fixture("survey")).run;
+  CHECK(run.devices.at(0).name == "NVIDIA H200");
+  CHECK(run.processes.at(0).finished);
+  const Survey survey = analysis::summarize(run);
+  CHECK(survey.contexts == 2);
+  CHECK(survey.kernels.at(0).kernel == "long_spin");
+  CHECK(survey.kernels.at(0).total_ns == Approx(130e6).epsilon(0.001));
+  CHECK(survey.kernels.at(1).launches == 115);
+  CHECK(survey.time.kernels_ns == Approx(121.5e6).epsilon(0.005));
+  CHECK(survey.gpus.at(0).concurrent_kernel_ns == Approx(20e6).epsilon(0.001));
+  CHECK(survey.gpus.at(0).peak_memory_bytes == (64 + 100) << 20);
+  CHECK(survey.waits.at(0).name == "cudaDeviceSynchronize");
+  const auto pageable = std::ranges::find(survey.copies, true, &SurveyCopies::pageable);
+  REQUIRE(pageable != survey.copies.end());
+  CHECK(pageable->bytes == 24 << 20);
+}
 
 TEST_CASE_METHOD(Recorder,
                  "times agree with a count of every microsecond in any order of records") {

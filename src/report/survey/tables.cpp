@@ -28,7 +28,8 @@ std::string spaced(std::string name) {
   return name;
 }
 
-Table gains_table(const std::vector<Gain>& gains) {
+Table gains_table(const Survey& survey) {
+  const std::vector<Gain>& gains = *survey.gains;
   Table table{"What would gain most overall (estimates)",
               {{"Kernel"},
                {"Finding"},
@@ -36,12 +37,15 @@ Table gains_table(const std::vector<Gain>& gains) {
                {"Kernel gain", right},
                {"Saves", right},
                {"Run gain", right}}};
+  if (survey.verdict.bound != "kernels") {
+    table.notes.push_back("More is to be gained outside the kernels. " + survey.verdict.reason);
+  }
   if (gains.empty()) {
     table.notes.emplace_back("The measured kernels have no finding with an estimated gain.");
     return table;
   }
-  table.notes.push_back(
-      fmt::format("Start with {}: {} {}", gains[0].label, gains[0].summary, gains[0].advice));
+  table.notes.push_back(fmt::format("Among the kernels, start with {}: {} {}", gains[0].label,
+                                    gains[0].summary, gains[0].advice));
   for (const Gain& gain : first(gains, most_gains, table)) {
     table.rows.push_back({gain.label, gain.finding, format_percent(gain.kernel_run_pct),
                           fmt::format("{:.2f}x", gain.kernel_speedup),
@@ -159,7 +163,7 @@ std::vector<Table> survey_tables(const Survey& survey) {
       calls_table("Where the host waits for the GPU", survey.waits),
       job_table(survey)};
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
-  if (survey.gains) tables.insert(tables.begin(), gains_table(*survey.gains));
+  if (survey.gains) tables.insert(tables.begin(), gains_table(survey));
   return tables;
 }
 
