@@ -1,15 +1,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <filesystem>
-#include <iostream>
 
 #include "analysis/projection/catalogue.hpp"
 #include "analysis/projection/project.hpp"
 #include "cli/arguments.hpp"
 #include "cli/command.hpp"
-#include "common/atomic_file.hpp"
+#include "cli/destination.hpp"
 #include "common/text.hpp"
 #include "kanalyze/error.hpp"
 #include "report/projection/view.hpp"
@@ -62,22 +60,17 @@ bool strip(Launch& launch) {
 int run(const std::vector<std::string>& words) {
   const Arguments arguments(project_syntax(), words);
   const std::string input = arguments.operands(1, 1).front();
-  const auto output = arguments.text("output");
+  const auto to = arguments.text("to");
+  if (!to) throw Error("name the GPU with --to. " + known_gpus());
+  const Destination destination(arguments, {input, *to});
   const report::Format format =
-      report::choose_format(arguments.choice("format", report::format_names()), output);
-  if (!arguments.has("to")) throw Error("name the GPU with --to. " + known_gpus());
-  if (std::error_code ignored;
-      output && !arguments.has("force") && std::filesystem::is_regular_file(*output, ignored)) {
-    throw Error("'" + printable(*output) + "' exists. Add -f to overwrite it.");
-  }
+      report::choose_format(arguments.choice("format", report::format_names()), destination.path());
 
-  const GpuModel target = target_named(*arguments.text("to"));
+  const GpuModel target = target_named(*to);
   const Projection projection = analysis::project(read_report(input, strip), target);
-  const auto write = [&](std::ostream& out) {
-    report::write_projection(out, projection, format,
-                             output ? report::TextStyle() : report::style_for(STDOUT_FILENO));
-  };
-  output ? write_atomically(*output, write) : write(std::cout);
+  destination.write([&](std::ostream& out) {
+    report::write_projection(out, projection, format, destination.style());
+  });
   return exit_status::ok;
 }
 

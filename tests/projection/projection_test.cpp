@@ -76,7 +76,7 @@ TEST_CASE("a kernel takes the same time on the GPU that measured it") {
 }
 
 TEST_CASE("only the share of the time that a unit has follows its peak") {
-  CHECK(speedup("H200", report_of(stream)) == Approx(4800.0 / 3352).epsilon(0.01));
+  CHECK(speedup("H200", report_of(stream)) == Approx(4814.0 / 3352).epsilon(0.01));
   CHECK(on("H200", report_of(stream)).bound == "dram");
   CHECK(speedup("H200", report_of(fp64_chain)) == Approx(1));
   // A ratio of peaks would promise this launch, which mostly waits, 1.43 too.
@@ -154,8 +154,19 @@ TEST_CASE("a survey adds launch and transfer costs") {
 
   // Kernels that end sooner wait for the host to launch the next.
   const ProjectedRun faster = analysis::project(report, gpu("H200")).run.value();
-  CHECK(faster.estimated.kernels_ns == Approx(5e8 + 5e8 / 1.43).epsilon(0.01));
+  CHECK(faster.estimated.kernels_ns == Approx(5e8 + 5e8 / 1.436).epsilon(0.01));
   CHECK(faster.estimated.kernels_ns + faster.estimated.launch_overhead_ns == Approx(1e9));
+}
+
+TEST_CASE("copies that kernels hid come to light when the kernels get shorter") {
+  Report report = report_of(stream);
+  report.survey = Survey{.wall_ns = 1e9,
+                         .time = {.kernels_ns = 1e9},
+                         .gpu_busy_pct = 100,
+                         .gpus = {{.copy_ns = 9e8}},
+                         .kernels = {{.mangled = "kernel", .launches = 1, .total_ns = 1e9}},
+                         .copies = {{"host_to_device", false, 1, 50'000'000'000, 9e8}}};
+  CHECK(analysis::project(report, gpu("H200")).run.value().estimated_wall_ns == Approx(9e8));
 }
 
 TEST_CASE("the project command") {
@@ -203,6 +214,7 @@ TEST_CASE("the project command") {
     CHECK_THAT(read_file(folder / "b200.html"), ContainsSubstring("<table"));
     CHECK(project({"--to", "B200", "-o", "b200.html"}).status == 2);
     CHECK(project({"--to", "B200", "-o", "b200.html", "-f"}).status == 0);
+    CHECK(project({"--to", "B200", "-o", "report.json", "-f"}).status == 2);
   }
   SECTION("says what to record when the report has no counters") {
     write_report({.devices = {h100}, .survey = Survey{}}, folder / "report.json");

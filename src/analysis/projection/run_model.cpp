@@ -25,7 +25,8 @@ double estimate_copies(const SurveyCopies& copies, const GpuModel& from, const G
                          : copies.total_ns - wire_ns + wire_after_ns;
 }
 
-double estimate_transfers(const Survey& survey, const GpuModel& from, const GpuModel& to) {
+double estimate_transfers(const Survey& survey, double kernels_after_ns, const GpuModel& from,
+                          const GpuModel& to) {
   double before_ns = 0, after_ns = 0;
   for (const SurveyCopies& copies : survey.copies) {
     before_ns += copies.total_ns;
@@ -33,7 +34,13 @@ double estimate_transfers(const Survey& survey, const GpuModel& from, const GpuM
   }
   if (before_ns <= 0) return survey.time.transfers_ns;
   const double unhidden_ns = survey.gpu_busy_pct / 100 * survey.wall_ns - survey.time.kernels_ns;
-  return survey.time.transfers_ns + unhidden_ns * (after_ns / before_ns - 1);
+  const double scale = after_ns / before_ns;
+  double unhidden_after_ns = unhidden_ns * scale;
+  // Kernels cannot hide more than their own length of a GPU's copies.
+  for (const SurveyGpu& gpu : survey.gpus) {
+    unhidden_after_ns = std::max(unhidden_after_ns, gpu.copy_ns * scale - kernels_after_ns);
+  }
+  return survey.time.transfers_ns - unhidden_ns + unhidden_after_ns;
 }
 
 /// The time that a process spends issuing launches, which no GPU shortens.
@@ -57,7 +64,8 @@ ProjectedRun estimate_run(const Survey& survey, const Projection& projection) {
   const TimeBreakdown& before = survey.time;
   TimeBreakdown after = before;
   after.kernels_ns *= (all_ns - projection.measured_ns + projection.estimated_ns) / all_ns;
-  after.transfers_ns = estimate_transfers(survey, projection.source, projection.target);
+  after.transfers_ns =
+      estimate_transfers(survey, after.kernels_ns, projection.source, projection.target);
   // Shorter kernels stop hiding the launch calls.
   const double issue_ns =
       std::min(issuing_ns(survey), before.kernels_ns + before.launch_overhead_ns);

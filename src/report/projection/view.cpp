@@ -58,7 +58,7 @@ Table kernels_table(const Projection& projection) {
                {"Estimated", right},
                {"Speed-up", right},
                {"Bound"},
-               {"Then"}}};
+               {"Secondary"}}};
   std::map<std::string, std::int64_t> left_out;
   for (const ProjectedKernel& kernel : projection.kernels) {
     if (kernel.unknown) {
