@@ -116,6 +116,13 @@ def test_no_line_is_wider_than_the_terminal(show, synthetic, columns):
     assert "Read neighbours." in words(text)
 
 
+def test_colour_marks_the_unit_that_the_verdict_names(show, synthetic):
+    launch = synthetic.detailed()
+    launch["speed_of_light"]["l2_pct"] = 78
+    text = show(synthetic.report(launch), CLICOLOR_FORCE="1")
+    assert re.findall(r"(\w+) +\x1b\[33m", text) == ["DRAM"]
+
+
 def test_a_locale_without_utf8_gets_ascii_bars(show, synthetic):
     text = show(synthetic.report(synthetic.detailed()), LANG="C")
     assert text.isascii()

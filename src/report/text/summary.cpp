@@ -39,12 +39,12 @@ void write_heading(std::ostream& out, const Card& card, const TextStyle& style) 
   }
 }
 
-void write_bar(std::ostream& out, const Bar& row, bool highest, const TextStyle& style) {
+void write_bar(std::ostream& out, const Bar& row, const TextStyle& style) {
   constexpr int label_cells = 8, value_cells = 8, bar_cells = 20;
   const std::string_view gap = "      ";
   const int cells = std::clamp(style.columns - label_cells - value_cells, 0, bar_cells);
   out << fmt::format("  {:<6}{}{:>8}", row.label,
-                     paint(bar(row.pct, cells, style), highest ? Ink::yellow : Ink::cyan, style),
+                     paint(bar(row.pct, cells, style), row.limits ? Ink::yellow : Ink::cyan, style),
                      row.value);
   const std::size_t end = label_cells + cells + value_cells + gap.size() + row.note.size();
   if (!row.note.empty() && end <= static_cast<std::size_t>(style.columns)) {
@@ -87,8 +87,7 @@ void write_findings(std::ostream& out, const Card& card, const TextStyle& style)
 
 void write_card(std::ostream& out, const Card& card, const TextStyle& style) {
   write_heading(out, card, style);
-  const Number highest = std::ranges::max(card.bars, {}, &Bar::pct).pct;
-  for (const Bar& row : card.bars) write_bar(out, row, row.pct == highest, style);
+  for (const Bar& row : card.bars) write_bar(out, row, style);
   write_paragraph(out, "  ", card.verdict + (card.reason.empty() ? "" : ": " + card.reason), style);
   for (const Fact& fact : card.facts) write_paragraph(out, fact_lead(fact.label), fact.text, style);
   write_stalls(out, card, style);

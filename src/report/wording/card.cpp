@@ -63,8 +63,12 @@ std::string traffic_note(const Launch& launch, Number bytes, Number peak = {}) {
 
 std::vector<Bar> bars(const Launch& launch) {
   const SpeedOfLight& pct = launch.speed_of_light;
+  const Verdict& verdict = launch.verdict;
+  const std::string limiter =
+      verdict.bound == "compute" ? "SM" : capitals(verdict.limiter.value_or(""));
   const auto make = [&](const char* label, Number value, std::string note) {
-    return Bar{label, value, percent_text(value, launch.estimated), std::move(note)};
+    return Bar{label, value, percent_text(value, launch.estimated), std::move(note),
+               label == limiter};
   };
   // A cache's percentage is of its busiest part, so it is not its bandwidth over a peak.
   return {make("SM", pct.sm_pct, arithmetic_note(launch)),

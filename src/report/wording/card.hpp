@@ -12,6 +12,7 @@ struct Bar {
   std::string label;
   Number pct;
   std::string value, note;
+  bool limits = false;  ///< The verdict names this unit.
   KANALYZE_FIELDS(label, pct, value, note)
 };
 
