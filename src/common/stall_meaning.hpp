@@ -27,6 +27,7 @@ inline std::string_view stall_meaning(std::string_view reason) {
       {"mio_throttle", "queueing for shared memory or special functions"},
       {"misc", "waiting for other hardware reasons"},
       {"no_instruction", "waiting for instructions to be fetched"},
+      {"no_instructions", "waiting for instructions to be fetched"},  // As PC sampling spells it.
       {"not_selected", "ready, while another warp issues"},
       {"selected", "issuing instructions"},
       {"short_scoreboard", "waiting for shared memory or a special function"},

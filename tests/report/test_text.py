@@ -43,6 +43,13 @@ def test_a_full_launch_shows_every_section(show, synthetic):
         assert expected in text
 
 
+def test_a_source_line_without_text_names_the_missing_file(show, synthetic):
+    line = {"file": "/src/a.cu", "line": 1, "samples": 9, "stall": "no_instructions", "text": None}
+    text = words(show(synthetic.report(synthetic.launch(source=[line]))))
+    assert "/src/a.cu could not be read" in text
+    assert "a.cu:1 9 samples, waiting for instructions" in text
+
+
 def test_estimates_and_unknowns_are_marked_and_explained(show, synthetic):
     launch = synthetic.launch(estimated=True, unknown={"speed_of_light.l1_pct": "not on this chip"})
     launch["speed_of_light"]["l1_pct"] = None

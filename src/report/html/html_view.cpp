@@ -50,7 +50,10 @@ struct KernelData {
   std::vector<Number> keys;  ///< What each cell sorts by; null sorts by its text.
   Arithmetic arithmetic;
   Number dram_flops_per_byte;
-  KANALYZE_FIELDS(name, finding, cells, keys, arithmetic, dram_flops_per_byte)
+  std::int64_t line = 0, launches = 0;  ///< Of its typical launch, and how many lines follow it.
+  std::int64_t typical = 0;             ///< Which of those it is.
+  KANALYZE_FIELDS(name, finding, cells, keys, arithmetic, dram_flops_per_byte, line, launches,
+                  typical)
 };
 
 /// Charts need no more than five digits, and the page is smaller without the rest.
@@ -114,7 +117,7 @@ LaunchData launch_data(const Outline& outline, const Launch& launch) {
   return data;
 }
 
-KernelData kernel_data(const KernelGroup& group) {
+KernelData kernel_data(const KernelGroup& group, std::int64_t line) {
   const KernelSummary kernel = summary_of(group);
   const Launch& typical = *group.typical;
   return {elide(typical.kernel, max_text_bytes),
@@ -129,32 +132,33 @@ KernelData kernel_data(const KernelGroup& group) {
            kernel.speed_of_light.memory_pct,
            {}},
           arithmetic(typical),
-          typical.roofline ? rounded(typical.roofline->dram_flops_per_byte) : Number()};
+          typical.roofline ? rounded(typical.roofline->dram_flops_per_byte) : Number(),
+          line,
+          std::ssize(group.launches),
+          std::ranges::find(group.launches, &typical) - group.launches.begin()};
 }
 
-/// Each kernel's launches are an element of their own, parsed only when the kernel is chosen.
+/// Launches take a line each, so that the page parses only those it shows. The first line is the
+/// base of each kernel's typical launch, and that one is the base of the launches after it.
 void write_data(std::ostream& out, const Outline& outline) {
   PageData data;
+  std::int64_t lines = 0;
+  const auto add_line = [&](const LaunchData& launch, const LaunchData* base) {
+    data.add(launch, base);
+    data.add_raw("\n");
+    data.flush(out);
+    return lines++;
+  };
+  data.add_raw(R"(<script type="application/jsonl" id="launch-lines">)");
   const LaunchData base = launch_data(outline, *outline.kernels().front().typical);
-  data.add_raw(R"(<script type="application/json" id="base-launch">)");
-  data.add(base);
-  data.add_raw("</script>\n");
+  add_line(base, nullptr);
   std::vector<KernelData> kernels;
   for (const KernelGroup& group : outline.kernels()) {
-    kernels.push_back(kernel_data(group));
     const LaunchData typical = launch_data(outline, *group.typical);
-    const auto position = std::ranges::find(group.launches, group.typical) - group.launches.begin();
-    data.add_raw(fmt::format(R"(<script type="application/json" id="kernel-{}">)"
-                             R"({{"position":{},"typical":)",
-                             kernels.size() - 1, position));
-    data.add(typical, &base);
-    for (const Launch* const& launch : group.launches) {
-      data.add_raw(&launch == group.launches.data() ? ",\"launches\":[\n" : ",\n");
-      data.add(launch_data(outline, *launch), &typical);
-      data.flush(out);
-    }
-    data.add_raw("]}</script>\n");
+    kernels.push_back(kernel_data(group, add_line(typical, &base)));
+    for (const Launch* launch : group.launches) add_line(launch_data(outline, *launch), &typical);
   }
+  data.add_raw("</script>\n");
   data.add_raw(R"(<script type="application/json" id="kernel-list">)");
   data.add(kernels);
   data.add_raw("</script>\n");

@@ -181,6 +181,9 @@ std::vector<Fact> facts(const Launch& launch, const std::string& title, const Op
       {"Access", launch.efficiency ? access_text(*launch.efficiency) : ""},
       {"Replay", launch.replay_reason ? launch.replay + ": " + *launch.replay_reason : ""}};
   std::erase_if(list, [](const Fact& fact) { return fact.text.empty(); });
+  if (!launch.source.empty() && !launch.source.front().text) {
+    list.push_back({"No text", launch.source.front().file + " could not be read during the run"});
+  }
   add_unknowns(list, launch, options);
   return list;
 }

@@ -1,7 +1,6 @@
 // Report text enters the page only as text nodes, so no name can become markup.
 
 const byId = (id) => document.getElementById(id);
-const readData = (id) => JSON.parse(byId(id).textContent);
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);

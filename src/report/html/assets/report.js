@@ -1,6 +1,20 @@
 // Ties the kernel table, the launch table and the chosen launch together.
 
-const kernels = readData("kernel-list").map((kernel, index) => ({ ...kernel, index }));
+const kernels = JSON.parse(byId("kernel-list").textContent);
+const launchLines = byId("launch-lines").textContent.split("\n");
+const readLaunch = (line, base) => patch(base, JSON.parse(launchLines[line]));
+
+/** A row of the launch table. It is parsed when it is first shown or sorted. */
+class LaunchRow {
+  constructor(line, base) {
+    this.line = line;
+    this.base = base;
+  }
+
+  get launch() {
+    return (this.parsed ??= readLaunch(this.line, this.base));
+  }
+}
 
 function kernelColumn(heading, i, extra) {
   return { heading, text: (k) => k.cells[i], key: (k) => k.keys[i], number: true, ...extra };
@@ -15,18 +29,21 @@ const kernelColumns = [
   { heading: "First finding", text: (kernel) => kernel.finding },
 ];
 
+const phrase = (i) => (row) => row.launch.card.heading[i];
+const bound = (row) => row.launch.bound;
+
 const launchColumns = [
-  { heading: "Launch", text: (launch) => launch.card.heading[0], key: (launch) => launch.id },
-  { heading: "Range", text: (launch) => launch.range },
-  { heading: "Shape", text: (launch) => launch.card.heading[1] },
-  { heading: "Duration", text: (l) => l.card.heading[2], key: (l) => l.duration_ns, number: true },
+  { heading: "Launch", text: phrase(0), key: (row) => row.launch.id },
+  { heading: "Range", text: (row) => row.launch.range },
+  { heading: "Shape", text: phrase(1) },
+  { heading: "Duration", text: phrase(2), key: (row) => row.launch.duration_ns, number: true },
   ...["SM", "L1", "L2", "DRAM"].map((heading, i) => ({
     heading,
-    text: (launch) => launch.card.bars[i].value,
-    key: (launch) => launch.card.bars[i].pct,
+    text: (row) => row.launch.card.bars[i].value,
+    key: (row) => row.launch.card.bars[i].pct,
     number: true,
   })),
-  { heading: "Bound", text: (launch) => launch.bound, className: (l) => boundClass(l.bound) },
+  { heading: "Bound", text: bound, className: (row) => boundClass(bound(row)) },
 ];
 
 const kernelTable = new PagedTable(byId("kernels"), kernelColumns, {
@@ -42,19 +59,18 @@ const launchTable = new PagedTable(byId("launches"), launchColumns, {
 });
 
 function redraw() {
-  drawLaunch(launchTable.chosen, kernelTable.chosen, kernels);
+  drawLaunch(launchTable.chosen.launch, kernelTable.chosen, kernels);
 }
 
 function chooseKernel(kernel) {
-  const data = readData(`kernel-${kernel.index}`);
-  const typical = patch(readData("base-launch"), data.typical);
-  const launches = data.launches.map((delta) => patch(typical, delta));
-  const ranged = launches.some((launch) => launch.range);
-  launchTable.columns = launchColumns.filter((column) => ranged || column.heading !== "Range");
+  const typical = readLaunch(kernel.line, readLaunch(0));
+  const row = (_, i) => new LaunchRow(kernel.line + 1 + i, typical);
+  const rows = Array.from({ length: kernel.launches }, row);
+  launchTable.columns = launchColumns.filter(({ heading }) => typical.range || heading !== "Range");
   launchTable.order = null;
-  launchTable.chosen = launches[data.position];
-  launchTable.show(launches);
-  byId("launch-panel").hidden = launches.length === 1;
+  launchTable.chosen = rows[kernel.typical];
+  launchTable.show(rows);
+  byId("launch-panel").hidden = rows.length === 1;
   redraw();
 }
 
