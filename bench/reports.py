@@ -78,6 +78,7 @@ class Bench:
     def commands(self, launches: int) -> dict[str, Cost]:
         old, new = (self.stretch(launches, KERNELS, seed) for seed in (0, 1))
         print(f"{launches:,} launches: {old.stat().st_size / 1e6:,.0f} MB of JSON", file=sys.stderr)
+        measure(self.kanalyze, "diff", old, new)  # Not counted: the first run meets cold caches.
         costs = {
             f"`report --format {name}`": measure(self.kanalyze, "report", old, "--format", name)
             for name in FORMATS

@@ -142,7 +142,7 @@ std::string access_text(const Efficiency& efficiency) {
 
 /// Whether a card says why the value at this path is unknown.
 bool explains(std::string_view path) {
-  return path == "duration_ns" || path == "speed_of_light" || path == "source" ||
+  return path == "duration_ns" || path == "speed_of_light" || path.starts_with("source") ||
          path == "roofline" || path.ends_with(".sm_pct") || path.ends_with(".l1_pct") ||
          path.ends_with(".l2_pct") || path.ends_with(".dram_pct");
 }
@@ -159,8 +159,8 @@ bool shows_counter(std::string_view name, const Options& options, bool every) {
 
 void add_unknowns(std::vector<Fact>& facts, const Launch& launch, const Options& options) {
   for (const auto& [path, reason] : launch.unknown) {
-    if (path == "source") {
-      if (options.source) facts.push_back({"Source", reason});
+    if (path.starts_with("source")) {
+      if (options.source || !launch.source.empty()) facts.push_back({"Source", reason});
     } else if (path == "roofline") {
       if (!launch.estimated) facts.push_back({"Roofline", reason});
     } else if (explains(path) && std::ranges::count(facts, reason, &Fact::text) == 0) {
@@ -181,8 +181,9 @@ std::vector<Fact> facts(const Launch& launch, const std::string& title, const Op
       {"Access", launch.efficiency ? access_text(*launch.efficiency) : ""},
       {"Replay", launch.replay_reason ? launch.replay + ": " + *launch.replay_reason : ""}};
   std::erase_if(list, [](const Fact& fact) { return fact.text.empty(); });
-  if (!launch.source.empty() && !launch.source.front().text) {
-    list.push_back({"No text", launch.source.front().file + " could not be read during the run"});
+  if (!launch.source.empty() && !launch.source.front().text &&
+      !launch.unknown.contains("source.text")) {
+    list.push_back({"Source", launch.source.front().file + " could not be read during the run"});
   }
   add_unknowns(list, launch, options);
   return list;
