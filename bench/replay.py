@@ -127,7 +127,8 @@ def speedup(
         baseline = f"{select} --replay-mode kernel -c {BASELINE_LAUNCHES}"
         theirs = bench.added_s(program, baseline, BASELINE_LAUNCHES) / BASELINE_LAUNCHES
         return Result(
-            f"{theirs / ours:.1f} times: {ours * 1e3:.1f} ms a launch against {theirs * 1e3:.0f} ms",
+            f"{theirs / ours:.1f} times: {ours * 1e3:.1f} ms a launch "
+            f"against {theirs * 1e3:.0f} ms",
             theirs / ours >= times,
         )
 
