@@ -11,6 +11,7 @@
 #include "common/kernel_filter.hpp"
 #include "kanalyze/error.hpp"
 #include "metrics/sets.hpp"
+#include "report/format.hpp"
 
 namespace kanalyze::cli {
 namespace {
@@ -153,7 +154,16 @@ std::vector<Option> output_options() {
 }
 
 launch::OutputFile reserve_output(const Arguments& arguments) {
-  return {arguments.text("output").value_or(launch::default_output), arguments.has("force")};
+  using report::Format;
+  const std::string pattern = arguments.text("output").value_or(launch::default_output);
+  const Format implied = report::choose_format(std::nullopt, pattern);
+  if (implied != Format::json && implied != Format::text) {
+    throw Error(fmt::format(
+        "the report is JSON, so '{}' would be misnamed. Give -o a .json file, then convert it with "
+        "'kanalyze report FILE.json -o FILE{}'.",
+        pattern, std::filesystem::path(pattern).extension().string()));
+  }
+  return {pattern, arguments.has("force"), arguments.operands(1)};
 }
 
 std::filesystem::path capture_folder(const Arguments& arguments) {

@@ -71,6 +71,21 @@ bool lock(const Descriptor& file) {
   return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
+/// -f is for an earlier report. `-f -o train.py python train.py` must not cost the script.
+void refuse_if_in_use(const fs::path& path, const std::vector<std::string>& operands) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return;
+  const auto refuse_if_same = [&](const std::string& other, std::string_view role) {
+    if (!fs::equivalent(path, other, ignored)) return;
+    throw Error(
+        fmt::format("{} is also {}, and writing there would destroy it. Choose another path.",
+                    path.string(), role));
+  };
+  for (const auto& operand : operands) refuse_if_same(operand, "an operand of this command");
+  for (const std::string stream : {"stdin", "stdout", "stderr"})
+    refuse_if_same("/dev/" + stream, stream);
+}
+
 bool rescue(const Report& report, const fs::path& folder) {
   std::string path = folder / "kanalyze-rescued-XXXXXX.json";
   if (!Descriptor(mkstemps(path.data(), sizeof ".json" - 1))) return false;
@@ -86,7 +101,9 @@ bool rescue(const Report& report, const fs::path& folder) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& pattern, bool force) : path_(expand(pattern, 1)) {
+OutputFile::OutputFile(const std::string& pattern, bool force,
+                       const std::vector<std::string>& operands)
+    : path_(expand(pattern, 1)) {
   if (pattern == "-") {
     throw Error("stdout belongs to the program, so the report cannot go there. Give -o a file.");
   }
@@ -94,6 +111,7 @@ OutputFile::OutputFile(const std::string& pattern, bool force) : path_(expand(pa
     for (int number = 2; !create(); ++number) path_ = expand(pattern, number);
     return;
   }
+  refuse_if_in_use(path_, operands);
   if (create()) return;
   std::error_code ignored;
   if (fs::is_character_file(path_, ignored) || fs::is_fifo(path_, ignored)) {

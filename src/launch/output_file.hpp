@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "common/descriptor.hpp"
 #include "kanalyze/report.hpp"
@@ -16,7 +17,8 @@ class OutputFile {
  public:
   /// Expands %p, %h, %q{VARIABLE}, %i and %% in `pattern`. Throws Error for a path that cannot be
   /// written, or that exists when `force` is not set.
-  OutputFile(const std::string& pattern, bool force);
+  /// Not even `force` replaces a standard stream or a file among the command's `operands`.
+  OutputFile(const std::string& pattern, bool force, const std::vector<std::string>& operands = {});
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();

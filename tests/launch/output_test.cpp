@@ -54,18 +54,20 @@ TEST_CASE("a bad output path is refused before the program starts") {
   const Session session;
   write_file(session.folder / "old.json", "earlier");
   REQUIRE(session.shell("mkfifo unread").status == 0);
-  const auto [path, message] =
-      GENERATE(table<std::string, std::string>({{"old.json", "Pass -f"},
-                                                {"absent/r-%i.json", "folder does not exist"},
-                                                {".", "not a regular file"},
-                                                {"old.json/r", "Not a directory"},
-                                                {"r%x", "'%x'"},
-                                                {"r%", "'%'"},
-                                                {"%q{NOT_SET}", "NOT_SET is not set"},
-                                                {"%q{", "variable's name"},
-                                                {"-", "stdout belongs"},
-                                                {"unread", "cannot write"},
-                                                {std::string(300, 'n'), "too long"}}));
+  const auto [path, message] = GENERATE(
+      table<std::string, std::string>({{"old.json", "Pass -f"},
+                                       {"absent/r-%i.json", "folder does not exist"},
+                                       {".", "not a regular file"},
+                                       {"old.json/r", "Not a directory"},
+                                       {"r%x", "'%x'"},
+                                       {"r%", "'%'"},
+                                       {"%q{NOT_SET}", "NOT_SET is not set"},
+                                       {"%q{", "variable's name"},
+                                       {"-", "stdout belongs"},
+                                       {"r.html", "'kanalyze report FILE.json -o FILE.html'"},
+                                       {"r-%i.csv", "the report is JSON"},
+                                       {"unread", "cannot write"},
+                                       {std::string(300, 'n'), "too long"}}));
   const auto outcome = session.profile({"-o", path}, {"print:ran"});
   CHECK(outcome.status == 2);
   CHECK(outcome.out.empty());
@@ -81,6 +83,20 @@ TEST_CASE("force replaces a report but not with an empty one") {
   CHECK(read_file(session.folder / "r.json") == "earlier");
   CHECK(session.profile({"-fo", "r.json"}, {"launch:a"}).status == 0);
   CHECK(session.report("r.json").launches.size() == 1);
+}
+
+TEST_CASE("force never replaces the program's own files") {
+  const Session session;
+  const std::string script = "echo ran\n";
+  write_file(session.folder / "job", script);
+  const auto [line, role] =
+      GENERATE(table<std::string, std::string>({{"-fo job sh ./job", "an operand"},
+                                                {"-fo job sh <job", "stdin"},
+                                                {"-fo /dev/stdout echo ran >>job", "stdout"}}));
+  const auto outcome = session.shell("\"$0\" " + line);
+  CHECK(outcome.status == 2);
+  CHECK_THAT(outcome.err, ContainsSubstring("is also " + role));
+  CHECK(read_file(session.folder / "job") == script);
 }
 
 TEST_CASE("two runs cannot force their way into one file") {
