@@ -32,6 +32,12 @@ std::vector<char*> exec_list(std::vector<std::string>& words) {
   return list;
 }
 
+std::string how_to_start(const std::string& file) {
+  if (file.ends_with(".json")) return " To show a report, run 'kanalyze report " + file + "'.";
+  if (file.ends_with(".py")) return " Name its interpreter: 'python " + file + "'.";
+  return "";
+}
+
 Error cannot_start(const std::string& name, int cause) {
   std::error_code ignored;
   const bool is_file = std::filesystem::is_regular_file(name, ignored);
@@ -39,15 +45,18 @@ Error cannot_start(const std::string& name, int cause) {
   const auto error = [&](const std::string& why, int status) {
     return Error(fmt::format("cannot run '{}': {}", name, why), status);
   };
+  const std::string advice = is_file ? how_to_start(name) : "";
+  const auto hint_or = [&](const std::string& usual) { return advice.empty() ? usual : advice; };
   if (cause != ENOENT && cause != ENOTDIR) {
-    const char* hint = cause == EACCES && is_file ? " Make it executable with chmod +x." : "";
+    const std::string hint =
+        cause == EACCES && is_file ? hint_or(" Make it executable with chmod +x.") : "";
     return error(std::filesystem::is_directory(name, ignored)
                      ? "it is a folder."
                      : fmt::format("{}.{}", std::strerror(cause), hint),
                  exit_status::not_executable);
   }
   if (searched) {
-    return error("it is not in PATH." + (is_file ? " Did you mean './" + name + "'?" : ""),
+    return error("it is not in PATH." + (is_file ? hint_or(" Did you mean './" + name + "'?") : ""),
                  exit_status::not_found);
   }
   return is_file ? error("its interpreter or loader is missing. Check its #! line.",

@@ -181,6 +181,14 @@ TEST_CASE("a program that cannot start gets the shell's status and no report") {
   CHECK(session.files() == Words{"plain"});
 }
 
+TEST_CASE("a report or a script in the place of the program gets the command that was meant") {
+  const Session session;
+  const auto [file, advice] = GENERATE(table<std::string, std::string>(
+      {{"r.json", "'kanalyze report r.json'"}, {"./train.py", "'python ./train.py'"}}));
+  write_file(session.folder / file, "");
+  CHECK_THAT(session.kanalyze({file}).err, ContainsSubstring(advice));
+}
+
 TEST_CASE("a kernel name of 512 KiB is matched and kept whole") {
   const Session session;
   const auto outcome = session.profile({"-k", "regex:^big.*x$"}, {"launch-long:big"});
