@@ -21,6 +21,11 @@ std::vector<std::string> differences(const Options& left, const Options& right) 
   if (left.kernel_names != right.kernel_names) names.emplace_back("-k");
   if (left.launch_count != right.launch_count) names.emplace_back("-c");
   if (left.launch_skip != right.launch_skip) names.emplace_back("-s");
+  if (left.per_kernel != right.per_kernel) names.emplace_back("--per-kernel");
+  if (left.nvtx_include != right.nvtx_include) names.emplace_back("--nvtx-include");
+  if (left.nvtx_exclude != right.nvtx_exclude) names.emplace_back("--nvtx-exclude");
+  if (left.profile_from_start != right.profile_from_start)
+    names.emplace_back("--profile-from-start");
   return names;
 }
 
@@ -41,6 +46,16 @@ void warn_of_missing_ranks(Report& report) {
                        fmt::format("Rank {} has no measured launch here, so the spread over "
                                    "ranks leaves it out. Is its report missing?",
                                    expected)});
+}
+
+void warn_of_mixed_gpus(Report& report) {
+  std::set<std::string> models;
+  for (const auto& device : report.devices) models.insert(device.name);
+  if (models.size() < 2) return;
+  add_warning(report,
+              {"gpus_mixed", fmt::format("The launches ran on different GPU models ({}), so a "
+                                         "kernel's median and its spread over ranks mix them.",
+                                         fmt::join(models, ", "))});
 }
 
 }  // namespace
@@ -69,8 +84,9 @@ void Merger::add(Report report, const std::string& name) {
   append(merged_.launches, report.launches);
   append(merged_.unmeasured, report.unmeasured);
   for (auto& warning : report.warnings) {
-    // An earlier merge may have lacked a rank that this one has.
-    if (warning.code != "rank_missing") add_warning(merged_, std::move(warning));
+    // These are judged afresh: an earlier merge may have lacked a rank that this one has.
+    if (warning.code != "rank_missing" && warning.code != "gpus_mixed")
+      add_warning(merged_, std::move(warning));
   }
 }
 
@@ -112,6 +128,7 @@ Report Merger::finish() && {
   std::int64_t id = 0;
   for (auto& launch : merged_.launches) launch.id = ++id;
   warn_of_missing_ranks(merged_);
+  warn_of_mixed_gpus(merged_);
   return std::move(merged_);
 }
 

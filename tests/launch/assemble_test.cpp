@@ -187,6 +187,19 @@ TEST_CASE("merging keeps each launch on its GPU and reports what does not fit") 
   CHECK(merged.exit_code == 3);
   CHECK_THAT(test::warning(merged, "reports_differ"), ContainsSubstring("--cache-control"));
   CHECK_THAT(test::warning(merged, "rank_missing"), ContainsSubstring("Rank 1 "));
+  CHECK(test::warning(merged, "gpus_mixed").empty());
+}
+
+TEST_CASE("merging warns of mixed GPU models and of launches selected differently") {
+  Report odd = rank_report(1, "GPU-b");
+  odd.devices.at(0).name = "Another GPU";
+  odd.options.nvtx_include = {"step"};
+  Merger merger;
+  merger.add(rank_report(0, "GPU-a"), "zero.json");
+  merger.add(odd, "one.json");
+  const Report merged = std::move(merger).finish();
+  CHECK_THAT(test::warning(merged, "gpus_mixed"), ContainsSubstring("Another GPU"));
+  CHECK_THAT(test::warning(merged, "reports_differ"), ContainsSubstring("--nvtx-include"));
 }
 
 TEST_CASE("permission follows from the driver's setting and our capabilities") {

@@ -92,9 +92,9 @@ class Checker {
   /// A warning fails the check unless it is known to hide no launches and no regression.
   void weigh(const Warning& warning, const std::string& subject) {
     static const std::set<std::string> advisory = {
-        "clock_differs",  "clock_varied",   "command_differs", "counter_missing",
-        "device_printf",  "driver_differs", "gpu_shared",      "other_injection",
-        "other_profiler", "set_differs",    "strict",          "timing_disturbed"};
+        "clock_differs",  "clock_varied",     "command_differs", "counter_missing", "device_printf",
+        "driver_differs", "gpu_shared",       "other_injection", "other_profiler",  "set_differs",
+        "strict",         "timing_disturbed", "gpus_mixed",      "survey_dropped"};
     if (!advisory.contains(warning.code)) {
       add(excusable(warning.code, warning.message), run_rule, subject + ": " + warning.code);
     } else {
