@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 
 #include "analysis/compare/check.hpp"
 #include "cli/command.hpp"
@@ -56,6 +58,12 @@ compare::Rules rules_from(const Arguments& arguments) {
     all.allow.insert(all.allow.end(), some.allow.begin(), some.allow.end());
     all.ignore_shape = all.ignore_shape || some.ignore_shape;
   }
+  for (const std::string code : {"no_match", "null"}) {
+    if (std::ranges::count(all.allow, code) == 0) continue;
+    throw Error("'" + code +
+                "' cannot be allowed: a rule that cannot be judged always fails. Narrow the rule "
+                "with 'kernel' or 'exclude'.");
+  }
   const auto max_slowdown = arguments.number("max-slowdown");
   if (max_slowdown && !has_baseline) {
     throw Error("--max-slowdown needs an earlier report to compare with: --baseline OLD");
@@ -102,6 +110,20 @@ Check run_check(const compare::Rules& rules, const std::string& path,
   return check;
 }
 
+void check_outputs(const std::vector<std::optional<std::string>>& outputs,
+                   const std::vector<std::string>& inputs) {
+  std::set<std::filesystem::path> taken;
+  for (const auto& output : outputs) {
+    std::error_code error;
+    if (!output || std::filesystem::is_other(*output, error)) continue;
+    protect_inputs(*output, inputs);
+    const auto path = std::filesystem::weakly_canonical(std::filesystem::absolute(*output), error);
+    if (!error && !taken.insert(path).second) {
+      throw Error("two outputs go to '" + printable(*output) + "'. Give each its own path.");
+    }
+  }
+}
+
 int run(const std::vector<std::string>& words) {
   const Arguments arguments(syntax(), words);
   const std::string path = arguments.operands(1, 1).front();
@@ -111,9 +133,7 @@ int run(const std::vector<std::string>& words) {
   const Destination destination(arguments, inputs);
   const auto junit = arguments.text("junit");
   const auto markdown = arguments.text("markdown");
-  for (const auto& output : {junit, markdown}) {
-    if (output) protect_inputs(*output, inputs);
-  }
+  check_outputs({destination.path(), junit, markdown}, inputs);
   const auto name = arguments.choice("format", {"text", "json", "markdown", "junit"});
   const bool as_junit = name ? name == "junit" : destination.path().value_or("").ends_with(".xml");
   const Format format = report::choose_format(name, destination.path());

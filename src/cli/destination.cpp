@@ -14,7 +14,7 @@ namespace kanalyze::cli {
 namespace fs = std::filesystem;
 
 Destination::Destination(const Arguments& arguments, const std::vector<std::string>& inputs)
-    : path_(arguments.text("output")),
+    : path_(arguments.text("output") == "-" ? std::nullopt : arguments.text("output")),
       style_(path_ ? report::TextStyle() : report::style_for(STDOUT_FILENO)) {
   style_.every_launch = arguments.has("all");
   if (!path_) return;

@@ -153,6 +153,7 @@ def test_long_tables_are_cut_for_people_only(tmp_path):
         (("check", SLOWER, "--rules", os.devnull), "no [[rule]]"),
         (("check", SLOWER, "--rules", RULES), "rules.toml:4: "),
         (("check", SLOWER, "--baseline", BASELINE, "--rules", RULES, "-k", "a"), "'kernel'"),
+        (("check", SLOWER, "--baseline", BASELINE, "--allow", "null"), "cannot be allowed"),
         (("diff", BASELINE), "OLD NEW"),
         (("diff", BASELINE, RULES), "rules.toml"),
         (("diff", BASELINE, SLOWER, "-k", "absent"), "that -k matches"),
@@ -171,3 +172,29 @@ def test_no_output_replaces_an_input(tmp_path):
         assert "also an input" in done.stderr
     assert "Add -f" in kanalyze("diff", BASELINE, SLOWER, "-o", old, status=2).stderr
     assert Path(old).read_bytes() == BASELINE.read_bytes()
+
+
+def test_two_outputs_cannot_share_a_path(tmp_path):
+    both = ("--junit", tmp_path / "out", "--markdown", f"{tmp_path}/./out")
+    done = kanalyze("check", SLOWER, "--baseline", BASELINE, *both, status=2)
+    assert "two outputs" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_dash_for_the_output_is_stdout():
+    assert "2 slower" in kanalyze("diff", BASELINE, SLOWER, "-o", "-").stdout
+
+
+def test_a_gate_on_ranks_fails_where_there_are_none(tmp_path):
+    rules = tmp_path / "rules.toml"
+    rules.write_text("[[rule]]\nfield = 'kernels.ranks.total_duration_ns'\nmax = 1e12")
+    check = as_json("check", BASELINE, "--rules", rules, status=1)
+    assert {result["code"] for result in check["results"]} == {"null"}
+
+    def give_ranks(report):
+        for launch in report["launches"]:
+            launch["rank"] = 0
+
+    merged = tmp_path / "merged.json"
+    kanalyze("merge", edited(BASELINE, tmp_path / "rank0.json", give_ranks), "-o", merged)
+    assert as_json("check", merged, "--rules", rules)["passed"]

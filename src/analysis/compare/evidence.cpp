@@ -41,6 +41,8 @@ Gap hidden_gap(const Rule& rule, const Launch& launch) {
     return "was not collected. Use --set full.";
   if (path.starts_with("source.") && launch.source.empty())
     return "was not collected. Use --source.";
+  if (path.starts_with("ranks.") && !launch.rank)
+    return "is unknown, since the launches have no rank. Run them under mpirun, srun or torchrun.";
   if (path.starts_with("speed_of_light.") && launch.estimated && rule.max) {
     return "is only a lower bound, which cannot prove a maximum. Use --set sol.";
   }
