@@ -185,7 +185,10 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (thread_state.depth == 0) enter(type, call);
     ++thread_state.depth;
-  } else if (thread_state.depth > 0 && --thread_state.depth == 0) {
+  } else if (thread_state.depth > 1) {
+    --thread_state.depth;
+  } else if (thread_state.depth == 1) {
+    thread_state.depth = 0;
     call.succeeded = *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
     leave(type, call);
   }

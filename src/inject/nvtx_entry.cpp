@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
+#include <bit>
 #include <set>
 
 #include "inject/select/nvtx_ranges.hpp"
@@ -15,7 +16,7 @@ std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 std::string text_of(const wchar_t* text) {
   std::string utf8;
   for (; text != nullptr && *text != 0; ++text) {
-    const auto code = static_cast<std::uint32_t>(*text);
+    const auto code = std::bit_cast<std::uint32_t>(*text);
     const unsigned extra =
         (code >= 0x80 ? 1U : 0U) + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
     const std::uint32_t lead = extra == 0 ? 0 : 0xFF80U >> extra;
@@ -45,12 +46,16 @@ std::string text_of(const nvtxEventAttributes_t* event) {
   }
 }
 
-template <class Text>
-const void* make_handle(Text text) noexcept {
+const std::string* keep(std::string text) {
   static std::mutex mutex;
   static auto& texts = *new std::set<std::string>;
   const std::scoped_lock lock(mutex);
-  return &*texts.insert(text_of(text)).first;
+  return &*texts.insert(std::move(text)).first;
+}
+
+template <class Text>
+const void* make_handle(Text text) noexcept {
+  return keep(text_of(text));
 }
 
 template <class Text>

@@ -102,6 +102,7 @@ void add_work_calls(CallTable& table) {
   table["cuGraphLaunch"] = {.effect = Effect::graph_launch};
   table["cuMemcpyDtoH_v2"] = table["cuMemcpyDtoHAsync_v2"] = {.effect = Effect::reads};
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `read` names a template.
 #define KANALYZE_TRANSFER(read, name) \
   table[#name] = {.effect = Effect::transfer, .transfer = read<name##_params>}
   KANALYZE_TRANSFER(linear_copy, cuMemcpy);
@@ -128,6 +129,7 @@ void add_work_calls(CallTable& table) {
   KANALYZE_TRANSFER(fill, cuMemsetD2D16Async);
   KANALYZE_TRANSFER(fill, cuMemsetD2D32Async);
 #undef KANALYZE_TRANSFER
+  // NOLINTEND(bugprone-macro-parentheses)
 }
 
 }  // namespace kanalyze::inject

@@ -77,6 +77,7 @@ void Snapshot::save_what_fits() {
   const std::size_t room = store_.device_room();
   std::size_t budget = unsaved_bytes_ <= room / 2 ? unsaved_bytes_ : room / 8;
   std::vector<std::pair<std::size_t, Address>> by_size;
+  by_size.reserve(regions_.size());
   for (const auto& [address, region] : regions_) {
     by_size.emplace_back(region.unsaved_bytes, address);
   }

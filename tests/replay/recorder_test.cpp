@@ -16,7 +16,8 @@ const replay::Settings settings = SimulatedProgram::small_settings();
 /// Runs `script` alone and profiled, requires the same memory, and hands the profiled run to
 /// `check`.
 template <class Script, class Check>
-void compare(std::size_t device_bytes, const replay::Settings& with, Script script, Check check) {
+void compare(std::size_t device_bytes, const replay::Settings& with, const Script& script,
+             const Check& check) {
   SimulatedProgram alone(device_bytes, std::nullopt);
   script(alone);
   const std::string expected = alone.finish();

@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 namespace kanalyze::inject {
@@ -21,7 +20,7 @@ std::string_view slice(std::string_view bytes, std::size_t offset, std::size_t s
 template <class T>
 std::vector<T> array_of(std::string_view bytes) {
   std::vector<T> items(bytes.size() / sizeof(T));
-  if (!items.empty()) std::memcpy(items.data(), bytes.data(), items.size() * sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(items.data()), items.size() * sizeof(T));
   return items;
 }
 
