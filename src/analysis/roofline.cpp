@@ -15,14 +15,6 @@ struct Roof {
   [[nodiscard]] Value seconds() const { return amount <= 0 ? 0 : amount / peak_per_s; }
 };
 
-/// Compilers load some constants with an FP16 multiply-add, so a few of those alone mean nothing.
-bool fp16_only_moves(const Subject& subject) {
-  constexpr double most_instructions_share = 0.1;
-  const Readings& counters = subject.counters;
-  return counters["hadd"] + counters["hmul"] <= 0 &&
-         subject.fp16_pct() < most_instructions_share * counters["issue_pct"];
-}
-
 std::vector<Roof> arithmetic_roofs(const Subject& subject) {
   const Launch& launch = subject.launch;
   const auto roof = [&](const std::string& name, Number flops, Number peak) {
@@ -31,7 +23,7 @@ std::vector<Roof> arithmetic_roofs(const Subject& subject) {
   };
   std::vector<Roof> roofs = {roof("fp64", launch.flops.fp64, launch.peak.fp64_flops_per_s),
                              roof("fp32", launch.flops.fp32, launch.peak.fp32_flops_per_s)};
-  if (!fp16_only_moves(subject))
+  if (!subject.fp16_only_moves())
     roofs.push_back(roof("fp16", launch.flops.fp16, launch.peak.fp16_flops_per_s));
   for (const auto& [type, ops] : launch.flops.tensor) {
     if (ops == 0.0) continue;

@@ -39,4 +39,10 @@ Value Subject::fp16_pct() const {
          derived("peak.fp16_flops_per_s", launch.peak.fp16_flops_per_s);
 }
 
+bool Subject::fp16_only_moves() const {
+  constexpr double most_instructions_share = 0.1;
+  return counters["hadd"] + counters["hmul"] <= 0 &&
+         fp16_pct() < most_instructions_share * counters["issue_pct"];
+}
+
 }  // namespace kanalyze::analysis

@@ -33,6 +33,8 @@ struct Subject {
   [[nodiscard]] Value active_share() const;
   /// FP16 FLOPs outside the tensor cores, as a percentage of their peak.
   [[nodiscard]] Value fp16_pct() const;
+  /// Compilers load some constants with an FP16 multiply-add, so a few of those alone mean nothing.
+  [[nodiscard]] bool fp16_only_moves() const;
 };
 
 void derive_throughput(const Subject& subject);

@@ -114,8 +114,10 @@ void derive_percentages(const Subject& subject) {
     return 100 * per_second(counters, amount) / peak;
   };
 
-  // A100 and H100 also send plain FP16 arithmetic through the tensor pipe.
-  const Value tensor = larger(counters["tensor_pipe_pct"] - subject.fp16_pct().otherwise(0), 0);
+  // A100 and H100 also send plain FP16 arithmetic through the tensor pipe, which gives half of
+  // the FP16 peak. Arithmetic uses both halves alike, but constants are loaded by this one alone.
+  const Value plain_fp16 = (subject.fp16_only_moves() ? 2 : 1) * subject.fp16_pct().otherwise(0);
+  const Value tensor = larger(counters["tensor_pipe_pct"] - plain_fp16, 0);
   const Value sm_parts = busiest_part(
       counters, counters["issue_pct"],
       {"fp64_pipe_pct", "fma_pipe_pct", "fma_heavy_pipe_pct", "fp16_pipe_pct", "tensor_pipe_pct",

@@ -123,6 +123,17 @@ TEST_CASE("constants loaded by FP16 instructions do not make an FP16 kernel") {
   CHECK_FALSE(counter.roofline.value().precision);
 }
 
+TEST_CASE("a kernel without tensor operations shows no tensor activity in sol") {
+  const Report full = analysed("torch");
+  const Report sol = reduced(full, "sol");
+  for (std::size_t i = 0; i < full.launches.size(); ++i) {
+    const auto& counts = full.launches[i].flops.tensor;
+    if (std::ranges::any_of(counts, [](const auto& count) { return count.second > 0; })) continue;
+    CAPTURE(i);
+    CHECK(value(sol.launches[i].speed_of_light.tensor_pct) < 0.05);
+  }
+}
+
 TEST_CASE("analysing again changes nothing and keeps why there are no source lines") {
   Report report = analysed("sound_kernels");
   report.launches.at(0).unknown["source"] = "no -lineinfo";
