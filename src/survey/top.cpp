@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "analysis/analyze.hpp"
-#include "analysis/survey/gains.hpp"
 #include "common/kernel_filter.hpp"
 #include "common/names.hpp"
 #include "common/text.hpp"
@@ -81,8 +80,8 @@ void join_runs(Report& measured, Report surveyed, const Plan& plan) {
                      "a program that does the same work each time; otherwise use -k.",
                      counted(missing, "launch", "launches"))});
   }
+  measured.survey->gains.emplace();  // Marks the report as one whose gains the analysis ranks.
   analysis::analyze(measured);
-  measured.survey->gains = analysis::rank_gains(measured);
 }
 
 launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job, std::int64_t count) {
