@@ -74,6 +74,17 @@ TEST_CASE("the tail found in a cuBLAS kernel costs what is estimated") {
   CHECK(one_wave.findings.empty());
 }
 
+TEST_CASE("library kernels that no rule was adjusted on get only the documented findings") {
+  Report report = read_report(fixture("projection/h100/torch.json"));
+  analysis::analyze(report);
+  Words found;
+  for (const Launch& launch : report.launches) {
+    for (const Finding& finding : launch.findings) found.push_back(finding.id);
+  }
+  CHECK(report.launches.size() == 17);
+  CHECK(found == Words{"tail_effect", "small_grid"});
+}
+
 TEST_CASE("recorded tensor products have the limiter tensor in the smaller sets") {
   const Report report = analysed(GENERATE("products_quick", "products_sol"));
   REQUIRE(report.launches.size() == 3);
