@@ -43,7 +43,7 @@ int run(const std::vector<std::string>& words) {
   const launch::OutputFile output = reserve_output(arguments);
   std::optional<launch::OutputFile> trace;
   if (const auto pattern = arguments.text("trace")) {
-    job.trace = trace.emplace(*pattern, arguments.has("force")).path();
+    job.trace = trace.emplace(*pattern, arguments.has("force"), job.program.command).path();
     if (std::error_code ignored; fs::equivalent(job.trace, output.path(), ignored)) {
       throw Error("--trace and -o name the same file. Give each its own.");
     }

@@ -100,6 +100,7 @@ TEST_CASE_METHOD(Folder, "a bad trace path is refused before the program starts"
     CHECK(outcome.status == 2);
     CHECK(outcome.out.empty());
   }
+  CHECK(kanalyze({"survey", "-f", "--trace", "old.json", stand_in, "old.json"}).status == 2);
   CHECK(read_file(path() / "old.json") == "kept");
 }
 
