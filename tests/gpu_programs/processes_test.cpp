@@ -40,6 +40,13 @@ TEST_CASE("processes that a shell starts side by side land in one report", "[sha
   CHECK(process_count(run.report) == 2);
 }
 
+TEST_CASE("processes that want source lines still take turns at the counters",
+          "[shared][processes][source]") {
+  const Profiled run = profile("--source", shell(R"("$1" first & "$1" second && wait $!)"));
+  check_tracked(run);
+  CHECK(process_count(run.report) == 2);
+}
+
 TEST_CASE("children forked before and after CUDA starts lose and repeat nothing",
           "[shared][processes]") {
   const Profiled run = profile("", sample_command("processes forks"));

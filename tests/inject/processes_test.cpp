@@ -50,8 +50,10 @@ TEST_CASE("a killed holder frees the GPU lock even while its forked child lives"
   char byte = 0;
   REQUIRE(read(ready[0], &byte, 1) == 1);
   CHECK_THROWS_WITH(GpuLock(folder / "lock", 0.01), ContainsSubstring(std::to_string(holder)));
+  CHECK(GpuLock::is_taken(folder / "lock"));
   kill(holder, SIGKILL);
   waitpid(holder, nullptr, 0);
+  CHECK_FALSE(GpuLock::is_taken(folder / "lock"));
   CHECK_NOTHROW(GpuLock(folder / "lock", 0.01));
   kill(-holder, SIGKILL);
 }
@@ -61,10 +63,10 @@ TEST_CASE("the holder of the GPU lock sees that another process is waiting") {
   std::optional<GpuLock> lock(std::in_place, folder / "lock", 1);
   CHECK_FALSE(lock->is_wanted());
   const pid_t waiter = fork();
-  if (waiter == 0) _exit(GpuLock(folder / "lock", 30).had_to_wait() ? 0 : 1);
+  if (waiter == 0) _exit(GpuLock(folder / "lock", 30).is_wanted() ? 1 : 0);
   for (int i = 0; i < 3000 && !lock->is_wanted(); ++i) usleep(10000);
   CHECK(lock->is_wanted());
-  usleep(100000);  // Lets it try the lock at least once.
+
   lock.reset();
   int status = -1;
   waitpid(waiter, &status, 0);

@@ -141,6 +141,9 @@ void Collectors::tidy() {
     return !collector.has_live_pass() && collector.counters_wanted();
   });
   if (open_ == nullptr && now - closed_at_ > 1s) release_counters(0, every_collector);
+  const auto has_counters = [](const auto& entry) { return entry.second->has_counters(); };
+  if (!shared_.program.captures.any() && std::ranges::none_of(collectors_, has_counters))
+    shared_.standby.make_way();
 }
 
 void Collectors::make_room(std::size_t bytes) {

@@ -35,7 +35,7 @@ std::size_t CuptiMeter::capacity() {
 void CuptiMeter::take_turn() {
   if (turn_) return;
   const LoggedTime time("waiting for the counters");
-  turn_.emplace("/tmp/kanalyze-" + setup_.device().uuid + ".lock", patience_s_);
+  turn_.emplace(lock_file(setup_.device().uuid), patience_s_);
   standby_.disable(context_);
 }
 
@@ -65,6 +65,7 @@ std::span<std::uint8_t> CuptiMeter::prepare(std::size_t ranges, Replay replay) {
 }
 
 void CuptiMeter::configure(int first_pass) {
+  first_pass_ = first_pass;
   reporting([&] { profiler_->configure(image_, ranges_, first_pass); });
 }
 
@@ -75,15 +76,22 @@ void CuptiMeter::begin(std::size_t ranges) {
 
 void CuptiMeter::start_pass() {
   const LoggedTime time("starting a pass");
-  // The driver frees a killed process's counters a little later than the kernel frees its lock.
-  for (int attempt = 0; turn_->had_to_wait() && attempt < 20; ++attempt) {
+  // The counters come free a little after the lock does when their holder was killed, or is
+  // standing by for PC sampling. The patience is not renewed after a holder that stays, such as
+  // DCGM.
+  for (; retries_left_ > 0; --retries_left_) {
     try {
       profiler_->start();
+      retries_left_ = most_retries;
       return;
     } catch (const cupti::ApiError& error) {
       if (error.code() != "counters_busy") break;
-      std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
+    const Replay replay = profiler_->replay();
+    profiler_.reset();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    profiler_.emplace(context_, setup_.schedule(), replay);
+    configure(first_pass_);
   }
   reporting([&] { profiler_->start(); });
 }

@@ -66,6 +66,9 @@ class CuptiMeter final : public replay::Meter {
   std::size_t buffer_bytes_ = 0;
   std::span<std::uint8_t> image_;
   std::size_t ranges_ = 0;
+  int first_pass_ = 0;
+  static constexpr int most_retries = 30;
+  int retries_left_ = most_retries;
   std::optional<GpuLock> turn_;
   std::optional<cupti::RangeProfiler> profiler_;
   std::optional<cupti::PcSampler> sampler_;

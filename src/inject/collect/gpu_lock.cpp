@@ -55,7 +55,6 @@ GpuLock::GpuLock(const std::filesystem::path& file, double patience_s) : file_(o
   }
   set_lock(file_, queue_byte, F_RDLCK);
   while (!set_lock(file_, turn_byte, F_WRLCK)) {
-    had_to_wait_ = true;
     if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(patience_s)) {
       throw replay::Refusal(
           "gpu_busy",
@@ -65,6 +64,10 @@ GpuLock::GpuLock(const std::filesystem::path& file, double patience_s) : file_(o
     pause();
   }
   set_lock(file_, queue_byte, F_UNLCK);
+}
+
+bool GpuLock::is_taken(const std::filesystem::path& file) {
+  return other_holder(open_shared(file), turn_byte).has_value();
 }
 
 bool GpuLock::is_wanted() const { return other_holder(file_, queue_byte).has_value(); }

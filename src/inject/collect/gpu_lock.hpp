@@ -6,6 +6,10 @@
 
 namespace kanalyze::inject {
 
+inline std::string lock_file(const std::string& gpu_uuid) {
+  return "/tmp/kanalyze-" + gpu_uuid + ".lock";
+}
+
 /// One process's turn at a GPU's counters, among all processes on the machine.
 ///
 /// It is a POSIX record lock: the kernel drops it when the holder dies, and unlike flock's, a
@@ -17,11 +21,11 @@ class GpuLock {
 
   /// Whether another process is waiting for its turn.
   [[nodiscard]] bool is_wanted() const;
-  [[nodiscard]] bool had_to_wait() const { return had_to_wait_; }
+  /// Whether another process has the turn. Asking would end a turn of this process's own.
+  static bool is_taken(const std::filesystem::path& file);
 
  private:
   Descriptor file_;
-  bool had_to_wait_ = false;
 };
 
 }  // namespace kanalyze::inject

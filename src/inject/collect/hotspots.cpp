@@ -20,7 +20,8 @@ replay::Hotspots hotspots(std::vector<cupti::PcSamples> samples, const Locate& l
   std::erase_if(samples, [](const auto& pc) { return total(pc.by_stall) == 0; });
   if (samples.empty())
     return {.missing_reason =
-                "No sample fell in the kernel, which is probably too short. Give it more work."};
+                "No sample was attributed to the kernel. It is too short, or was loaded while "
+                "another process was being profiled on this GPU."};
   std::map<std::pair<std::string, std::int64_t>, ByStall> lines;
   std::map<std::string, int> misses;
   for (const auto& pc : samples) {

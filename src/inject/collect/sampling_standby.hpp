@@ -18,6 +18,9 @@ class SamplingStandby {
   /// Call when a context has been created, and when its counter passes are over.
   void enable(CUctx_st* context) noexcept;
   void disable(CUctx_st* context);
+  /// Standing by keeps the counters from other processes, so it pauses while one has its turn.
+  /// Call now and then, and only while this process has no turn of its own.
+  void make_way();
   /// For the end of the process.
   void shut_down();
 
@@ -25,7 +28,12 @@ class SamplingStandby {
   bool wanted_;
   bool shut_down_ = false;
   std::recursive_mutex mutex_;  ///< CUPTI may make a context of its own while it is enabled.
-  std::map<CUctx_st*, std::unique_ptr<cupti::PcSampler>> samplers_;
+  struct Entry {
+    std::unique_ptr<cupti::PcSampler> sampler;
+    std::string gpu_uuid;
+    bool paused = false;
+  };
+  std::map<CUctx_st*, Entry> samplers_;
 };
 
 }  // namespace kanalyze::inject
