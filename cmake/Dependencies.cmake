@@ -14,3 +14,10 @@ find_package(CUPTI REQUIRED)
 add_library(kanalyze_toml INTERFACE)
 target_include_directories(kanalyze_toml SYSTEM INTERFACE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+
+# glibc has iconv built in, but where GNU libiconv is installed (conda), its header is found first.
+add_library(kanalyze_iconv INTERFACE)
+find_library(ICONV_LIBRARY iconv)
+if(ICONV_LIBRARY)
+  target_link_libraries(kanalyze_iconv INTERFACE ${ICONV_LIBRARY})
+endif()
