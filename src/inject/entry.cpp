@@ -117,11 +117,16 @@ void before_leaving() {
 
 /// Exit handlers run last to first, and ours must precede those of CUDA and CUPTI, which set more
 /// of themselves up during the first replays. So it is registered anew after those.
-void prepare_for_exit() {
+bool needs_exit_handler() {
   constexpr std::size_t most_handlers = 5;
+  Profiler& profiler = session->profiler;
   const std::size_t stages =
-      session->profiler.collectors().openings() + (session->profiler.standby().wanted() ? 1 : 0);
-  if (session->exit_handlers >= std::min(stages, most_handlers)) return;
+      profiler.collectors().openings() + (profiler.standby().wanted() ? 1 : 0);
+  return session->exit_handlers < std::min(stages, most_handlers);
+}
+
+void prepare_for_exit() {
+  if (!needs_exit_handler()) return;
   if (session->exit_handlers++ == 0) quiet_thread(tidy_forever).detach();
   std::atexit([] {
     if (may_finish()) with_profiler([](Profiler& profiler) { profiler.exiting(); });
@@ -138,7 +143,7 @@ void enter(const CallType& type, const Call& call) {
   thread_state.followed = followed;
   thread_state.counted = !followed && type.effect != Effect::none;
   if (thread_state.counted) ++session->profiler.program().calls_in_flight;
-  thread_state.due = session->profiler.wants_after();
+  thread_state.due = session->profiler.wants_after() || needs_exit_handler();
   if (!followed) session->gate.unlock();
 }
 
@@ -160,10 +165,7 @@ void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
     session->profiler.program().modules.loaded({module.pCubin, module.cubinSize});
-  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
-    session->profiler.standby().enable(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-    session->profiler.standby().disable(data.context);
     const std::scoped_lock lock(session->destroyed_mutex);
     session->destroyed.push_back(data.context);
     session->any_destroyed = true;
@@ -212,8 +214,8 @@ void subscribe() {
       CUPTI_TRY(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
   }
-  for (const auto id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-                        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+  for (const auto id :
+       {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
     CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
 }

@@ -53,6 +53,7 @@ bool Profiler::before(const CallType& type, const Call& call) {
   const bool queues_work = type.effect == Effect::launch || type.effect == Effect::graph_launch ||
                            type.effect == Effect::transfer || type.effect == Effect::ends_window;
   if (queues_work && call.context != nullptr) program_.contexts.insert(call.context);
+  if (queues_work || type.effect == Effect::allocates) standby_.add(call.context);
   bool follow = false;
   switch (type.effect) {
     case Effect::none:

@@ -104,7 +104,7 @@ TEST_CASE("Triton kernels are measured with pointers and with TMA descriptors",
 }
 
 TEST_CASE("source lines lead into a Triton kernel's Python file",
-          "[shared][python][triton][source]") {
+          "[timing][python][triton][source]") {
   const Report report = profile_python("torch", "--source --nvtx-include measured",
                                        {script("torch_cases.py"), "eager", "triton"})
                             .report;

@@ -141,9 +141,8 @@ void Collectors::tidy() {
     return !collector.has_live_pass() && collector.counters_wanted();
   });
   if (open_ == nullptr && now - closed_at_ > 1s) release_counters(0, every_collector);
-  const auto has_counters = [](const auto& entry) { return entry.second->has_counters(); };
-  if (!shared_.program.captures.any() && std::ranges::none_of(collectors_, has_counters))
-    shared_.standby.make_way();
+  if (!shared_.program.captures.any() && shared_.program.calls_in_flight == 0)
+    shared_.standby.take_turns();
 }
 
 void Collectors::make_room(std::size_t bytes) {
@@ -158,6 +157,7 @@ void Collectors::make_room(std::size_t bytes) {
 void Collectors::clear() {
   close();
   if (shared_.program.captures.any()) return;
+  shared_.standby.clear();
   while (!collectors_.empty()) {
     const CurrentContext current(collectors_.begin()->first);
     collectors_.erase(collectors_.begin());

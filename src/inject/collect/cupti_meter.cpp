@@ -35,8 +35,8 @@ std::size_t CuptiMeter::capacity() {
 void CuptiMeter::take_turn() {
   if (turn_) return;
   const LoggedTime time("waiting for the counters");
+  standby_.pause();
   turn_.emplace(lock_file(setup_.device().uuid), patience_s_);
-  standby_.disable(context_);
 }
 
 std::span<std::uint8_t> CuptiMeter::prepare(std::size_t ranges, Replay replay) {
@@ -76,9 +76,8 @@ void CuptiMeter::begin(std::size_t ranges) {
 
 void CuptiMeter::start_pass() {
   const LoggedTime time("starting a pass");
-  // The counters come free a little after the lock does when their holder was killed, or is
-  // standing by for PC sampling. The patience is not renewed after a holder that stays, such as
-  // DCGM.
+  // The counters of a killed process come free a little after its lock. The patience is not renewed
+  // after a holder that stays, such as DCGM.
   for (; retries_left_ > 0; --retries_left_) {
     try {
       profiler_->start();
@@ -166,7 +165,7 @@ void CuptiMeter::give_back() noexcept {
   const LoggedTime time("giving the counters back");
   profiler_.reset();
   turn_.reset();
-  standby_.enable(context_);
+  standby_.resume();
 }
 
 }  // namespace kanalyze::inject

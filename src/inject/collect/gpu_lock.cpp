@@ -67,7 +67,8 @@ GpuLock::GpuLock(const std::filesystem::path& file, double patience_s) : file_(o
 }
 
 bool GpuLock::is_taken(const std::filesystem::path& file) {
-  return other_holder(open_shared(file), turn_byte).has_value();
+  const Descriptor opened = open_shared(file);
+  return other_holder(opened, turn_byte) || other_holder(opened, queue_byte);
 }
 
 bool GpuLock::is_wanted() const { return other_holder(file_, queue_byte).has_value(); }

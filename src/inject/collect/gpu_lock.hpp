@@ -21,7 +21,8 @@ class GpuLock {
 
   /// Whether another process is waiting for its turn.
   [[nodiscard]] bool is_wanted() const;
-  /// Whether another process has the turn. Asking would end a turn of this process's own.
+  /// Whether another process has the turn or waits for it. Asking would end a turn of this
+  /// process's own.
   static bool is_taken(const std::filesystem::path& file);
 
  private:

@@ -1,54 +1,74 @@
 #include "inject/collect/sampling_standby.hpp"
 
-#include <utility>
-
 #include "cupti/devices.hpp"
-#include "inject/collect/gpu_lock.hpp"
 #include "inject/log.hpp"
 #include "inject/program/current_context.hpp"
+#include "replay/gpu.hpp"
 
 namespace kanalyze::inject {
 
-void SamplingStandby::enable(CUctx_st* context) noexcept {
-  if (!wanted_) return;
+void SamplingStandby::Gpu::stand_by() noexcept {
   try {
-    const std::scoped_lock lock(mutex_);
-    if (shut_down_) return;
-    Entry& entry = samplers_[context];
-    if (!entry.sampler) entry.sampler = std::make_unique<cupti::PcSampler>(context, std::nullopt);
+    if (failed || turn || GpuLock::is_taken(lock_file)) return;
+    turn.emplace(lock_file, 0);
+    const CurrentContext current(context);
+    sampler.emplace(context, std::nullopt);
+  } catch (const replay::Refusal&) {
+    return;  // Another process was quicker.
   } catch (const std::exception& error) {
     log_debug("PC sampling cannot stand by:", error.what());  // The pass itself will say why.
+    failed = true;
+    stand_down();
   }
 }
 
-void SamplingStandby::disable(CUctx_st* context) {
-  const std::scoped_lock lock(mutex_);
-  samplers_.erase(context);
+void SamplingStandby::Gpu::stand_down() {
+  sampler.reset();
+  turn.reset();
 }
 
-void SamplingStandby::make_way() {
-  const std::scoped_lock lock(mutex_);
-  for (auto& [context, entry] : samplers_) {
-    const CurrentContext current(context);
-    if (entry.gpu_uuid.empty()) {
-      CUdevice device = 0;
-      if (CU_TRY(cuCtxGetDevice, &device) != CUDA_SUCCESS) continue;
-      entry.gpu_uuid = cupti::describe_device(device).uuid;
-    }
-    const bool was_paused =
-        std::exchange(entry.paused, GpuLock::is_taken(lock_file(entry.gpu_uuid)));
-    if (entry.paused) {
-      entry.sampler.reset();
-    } else if (was_paused) {
-      enable(context);
-    }
+void SamplingStandby::add(CUcontext context) noexcept {
+  if (!wanted_ || context == nullptr) return;
+  try {
+    CUdevice device = 0;
+    unsigned version = 0;
+    if (CU_TRY(cuCtxGetDevice, &device) != CUDA_SUCCESS || gpus_.contains(device)) return;
+    // A primary context stays current after it has been reset.
+    if (CU_TRY(cuCtxGetApiVersion, context, &version) != CUDA_SUCCESS) return;
+    const std::string file = lock_file(cupti::describe_device(device).uuid);
+    Gpu& gpu = gpus_[device];
+    gpu.context = context;
+    gpu.lock_file = file;
+    if (!paused_) gpu.stand_by();
+  } catch (const std::exception& error) {
+    log_debug("PC sampling cannot stand by:", error.what());
   }
 }
 
 void SamplingStandby::shut_down() {
-  const std::scoped_lock lock(mutex_);
-  shut_down_ = true;
-  samplers_.clear();
+  wanted_ = false;
+  clear();
+}
+
+void SamplingStandby::pause() {
+  paused_ = true;
+  for (auto& [device, gpu] : gpus_) gpu.stand_down();
+}
+
+void SamplingStandby::resume() noexcept {
+  paused_ = false;
+  take_turns();
+}
+
+void SamplingStandby::take_turns() noexcept {
+  if (paused_) return;
+  for (auto& [device, gpu] : gpus_) {
+    if (gpu.turn && gpu.turn->is_wanted()) {
+      gpu.stand_down();
+    } else {
+      gpu.stand_by();
+    }
+  }
 }
 
 }  // namespace kanalyze::inject

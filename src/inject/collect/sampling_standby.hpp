@@ -1,39 +1,50 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <mutex>
+#include <optional>
 
 #include "cupti/pc_sampler.hpp"
+#include "inject/collect/gpu_lock.hpp"
 
 namespace kanalyze::inject {
 
 /// Keeps PC sampling enabled, but stopped, while the program runs under --source. CUPTI attributes
-/// samples only to kernels that were loaded while it was enabled. Safe to use from any thread.
+/// samples only to kernels that were loaded while it was enabled.
+///
+/// Even stopped, it takes the counters, and CUPTI shuts itself down when they are in use. So it
+/// stands by only while it has the turn, which it gives to anyone who asks.
 class SamplingStandby {
  public:
   explicit SamplingStandby(bool wanted) : wanted_(wanted) {}
 
   [[nodiscard]] bool wanted() const { return wanted_; }
-  /// Call when a context has been created, and when its counter passes are over.
-  void enable(CUctx_st* context) noexcept;
-  void disable(CUctx_st* context);
-  /// Standing by keeps the counters from other processes, so it pauses while one has its turn.
-  /// Call now and then, and only while this process has no turn of its own.
-  void make_way();
-  /// For the end of the process.
+  /// Call with the current context. Of several on one GPU, only the first stands by.
+  void add(CUctx_st* context) noexcept;
+  /// Lets go of all contexts, since one is about to be destroyed.
+  void clear() { gpus_.clear(); }
   void shut_down();
 
+  /// Around this process's own measurements.
+  void pause();
+  void resume() noexcept;
+  /// Call now and then: gives up turns that others ask for, and takes those that are free.
+  void take_turns() noexcept;
+
  private:
-  bool wanted_;
-  bool shut_down_ = false;
-  std::recursive_mutex mutex_;  ///< CUPTI may make a context of its own while it is enabled.
-  struct Entry {
-    std::unique_ptr<cupti::PcSampler> sampler;
-    std::string gpu_uuid;
-    bool paused = false;
+  struct Gpu {
+    CUctx_st* context = nullptr;
+    std::string lock_file;
+    std::optional<GpuLock> turn;
+    std::optional<cupti::PcSampler> sampler;
+    bool failed = false;
+
+    void stand_by() noexcept;
+    void stand_down();
   };
-  std::map<CUctx_st*, Entry> samplers_;
+
+  bool wanted_;
+  bool paused_ = false;
+  std::map<int, Gpu> gpus_;
 };
 
 }  // namespace kanalyze::inject
