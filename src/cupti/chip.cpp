@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "cupti/api.hpp"
 
@@ -33,6 +34,28 @@ CUptiResult add_counters(CUpti_Profiler_Host_Object* host,
   params.ppMetricNames = names.data();
   params.numMetrics = names.size();
   return CUPTI_TRY(cuptiProfilerHostConfigAddMetrics, &params);
+}
+
+struct Properties {
+  std::string known_as;  ///< The name by which this CUPTI answers.
+  CUpti_MetricType type;
+  std::string description, unit;
+};
+
+/// What CUPTI knows of a counter that is named without a suffix.
+std::optional<Properties> properties(CUpti_Profiler_Host_Object* host, const std::string& counter) {
+  const auto text = [](const char* value) { return value != nullptr ? value : ""; };
+  // CUPTI 12 answers only to complete names. Every counter of a type has one of these suffixes.
+  for (const char* suffix : {"", ".sum", ".ratio", ".avg.pct_of_peak_sustained_elapsed"}) {
+    const std::string name = counter + suffix;
+    auto about = CUPTI_PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params);
+    about.pHostObject = host;
+    about.pMetricName = name.c_str();
+    if (CUPTI_TRY(cuptiProfilerHostGetMetricProperties, &about) == CUPTI_SUCCESS) {
+      return Properties{name, about.metricType, text(about.pDescription), text(about.pDimUnit)};
+    }
+  }
+  return std::nullopt;
 }
 
 /// Fills in the config image and the pass count for the schedule's counters.
@@ -76,7 +99,6 @@ std::vector<std::string> supported_chips() {
 Chip::Chip(std::string name) : name_(std::move(name)), host_(open_host(name_)) {}
 
 std::vector<CounterInfo> Chip::counters() const {
-  const auto text = [](const char* value) { return value != nullptr ? value : ""; };
   std::vector<CounterInfo> counters;
   for (const auto type : metric_types) {
     auto list = CUPTI_PARAMS(CUpti_Profiler_Host_GetBaseMetrics_Params);
@@ -84,11 +106,9 @@ std::vector<CounterInfo> Chip::counters() const {
     list.metricType = type;
     CUPTI_CALL(cuptiProfilerHostGetBaseMetrics, &list);
     for (const char* name : std::span(list.ppMetricNames, list.numMetrics)) {
-      auto about = CUPTI_PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params);
-      about.pHostObject = host_.get();
-      about.pMetricName = name;
-      CUPTI_CALL(cuptiProfilerHostGetMetricProperties, &about);
-      counters.push_back({name, text(about.pDescription), text(about.pDimUnit)});
+      if (const auto about = properties(host_.get(), name)) {
+        counters.push_back({name, about->description, about->unit});
+      }
     }
   }
   std::ranges::sort(counters, {}, &CounterInfo::name);
@@ -96,14 +116,12 @@ std::vector<CounterInfo> Chip::counters() const {
 }
 
 std::vector<std::string> Chip::suffixes(const std::string& counter) const {
-  auto about = CUPTI_PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params);
-  about.pHostObject = host_.get();
-  about.pMetricName = counter.c_str();
-  if (CUPTI_TRY(cuptiProfilerHostGetMetricProperties, &about) != CUPTI_SUCCESS) return {};
+  const auto about = properties(host_.get(), counter);
+  if (!about) return {};
   auto list = CUPTI_PARAMS(CUpti_Profiler_Host_GetSubMetrics_Params);
   list.pHostObject = host_.get();
-  list.metricType = about.metricType;
-  list.pMetricName = counter.c_str();
+  list.metricType = about->type;
+  list.pMetricName = about->known_as.c_str();
   CUPTI_CALL(cuptiProfilerHostGetSubMetrics, &list);
   return {list.ppSubMetrics, list.ppSubMetrics + list.numOfSubmetrics};
 }
