@@ -6,6 +6,7 @@
 #include <bit>
 #include <set>
 
+#include "common/thread_id.hpp"
 #include "inject/select/nvtx_ranges.hpp"
 
 namespace kanalyze::inject {
@@ -65,14 +66,14 @@ const void* register_string(nvtxDomainHandle_t /*domain*/, Text text) noexcept {
 
 template <class Message>
 int push_in(nvtxDomainHandle_t domain, Message message) noexcept {
-  return nvtx_ranges().push(gettid(), {text_of_handle(domain), text_of(message)});
+  return nvtx_ranges().push(thread_id(), {text_of_handle(domain), text_of(message)});
 }
 template <class Message>
 nvtxRangeId_t start_in(nvtxDomainHandle_t domain, Message message) noexcept {
   return nvtx_ranges().start({text_of_handle(domain), text_of(message)});
 }
 int pop_in(nvtxDomainHandle_t domain) noexcept {
-  return nvtx_ranges().pop(gettid(), text_of_handle(domain));
+  return nvtx_ranges().pop(thread_id(), text_of_handle(domain));
 }
 void end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) noexcept { nvtx_ranges().end(id); }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "capture/name_service.hpp"
+#include "common/thread_id.hpp"
 #include "inject/host_memory.hpp"
 
 namespace kanalyze::inject {
@@ -37,7 +38,7 @@ Profiler::Profiler(Plan plan)
       standby_(plan_.options.source && uses_windows(plan_.options)),
       program_(plan_,
                {.name_matches = [this](const std::string& name) { return ask_launcher(name); },
-                .open_ranges = [] { return nvtx_ranges().around(gettid(), getpid()); },
+                .open_ranges = [] { return nvtx_ranges().around(thread_id(), getpid()); },
                 .write = [this](const capture::Record& record) { output_.write(record); }}) {}
 
 bool Profiler::ask_launcher(const std::string& mangled) {

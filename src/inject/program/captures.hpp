@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "common/thread_id.hpp"
 #include "cupti/api.hpp"
 
 namespace kanalyze::inject {
@@ -30,7 +31,7 @@ class Captures {
 
  private:
   static std::pair<CUstream, pid_t> key(CUstream stream) {
-    return {stream, stream == CU_STREAM_PER_THREAD ? gettid() : 0};
+    return {stream, stream == CU_STREAM_PER_THREAD ? thread_id() : 0};
   }
 
   std::set<std::pair<CUstream, pid_t>> origins_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/quiet_thread.hpp"
+#include "common/thread_id.hpp"
 #include "cupti/api.hpp"
 #include "cupti/devices.hpp"
 
@@ -37,7 +38,7 @@ Tracer::Tracer(const std::filesystem::path& folder) : journal_(folder), translat
 
 void Tracer::start() {
   quiet_thread([this] {
-    own_thread_ = static_cast<std::uint32_t>(gettid());
+    own_thread_ = static_cast<std::uint32_t>(thread_id());
     try {
       collect();
     } catch (const std::exception& error) {
