@@ -44,6 +44,7 @@ std::span<std::uint8_t> CuptiMeter::prepare(std::size_t ranges, Replay replay) {
   const LoggedTime time("preparing the counter data");
   if (profiler_ && profiler_->replay() != replay) profiler_.reset();
   if (!profiler_) reporting([&] { profiler_.emplace(context_, setup_.schedule(), replay); });
+  // A newly enabled profiler crashes unless it has been asked for the size, so ask every time.
   const std::size_t bytes = profiler_->image_bytes(ranges);
   if (bytes > buffer_bytes_) {
     buffer_.reset();

@@ -5,6 +5,10 @@
 namespace kanalyze::inject {
 namespace {
 
+// Each range in a pass takes 1.6 MB of the program's memory, on top of about 290 MB for CUPTI.
+// Longer passes were no faster on an H200.
+constexpr std::size_t most_ranges = 96;
+
 const PassStore& pass_store(const Plan& plan) {
   // One for the process, which must claim its folder only once.
   static const auto& store =
@@ -28,7 +32,7 @@ void LiveCollector::open(Request request) {
                           "instance. Application replay needs runs that launch alike.");
   }
   replay::require_idle(gpu_, settings_.idle_deadline_s);
-  capacity_ = request.method == Method::one_pass ? meter_.capacity() : 1;
+  capacity_ = request.method == Method::one_pass ? std::min(meter_.capacity(), most_ranges) : 1;
   kernels_ = gap_ = 0;
   try {
     const auto image =
