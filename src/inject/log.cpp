@@ -29,7 +29,11 @@ void log_debug(std::string_view what, std::string_view detail) {
 
 LoggedTime::~LoggedTime() {
   const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start_;
-  if (logger() != nullptr) logger()->info("{} took {:.1f} ms", what_, took.count());
+  try {
+    if (logger() != nullptr) logger()->info("{} took {:.1f} ms", what_, took.count());
+  } catch (...) {
+    return;  // A lost log line must not end the program.
+  }
 }
 
 }  // namespace kanalyze::inject

@@ -103,6 +103,7 @@ void Graphs::read_node(Node& node, CUcontext context) {
     read_kernel(node, params, attributes, context);
     if (is_device_updatable(node.handle)) node.obstacle = "a node that kernels can update";
   } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in.
     CUDA_MEMCPY3D params{};
     CU_CALL(cuGraphMemcpyNodeGetParams, node.handle, &params);
     read_copy(node, params);

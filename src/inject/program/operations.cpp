@@ -101,8 +101,8 @@ void submit_one(const Copy& copy, CUstream stream) {
     return;
   }
   for (std::size_t slice = 0; slice < copy.slices; ++slice) {
-    CUDA_MEMCPY2D plane{};
-    plane.srcMemoryType = plane.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    CUDA_MEMCPY2D plane{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                        .dstMemoryType = CU_MEMORYTYPE_UNIFIED};
     plane.srcDevice = copy.from.address + (slice * copy.from.slice_pitch);
     plane.dstDevice = copy.to.address + (slice * copy.to.slice_pitch);
     plane.srcPitch = std::max(copy.from.row_pitch, copy.width_bytes);
