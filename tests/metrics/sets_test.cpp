@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cupti/chip.hpp"
+#include "cupti/libraries.hpp"
 #include "support/catch.hpp"
 #include "support/paths.hpp"
 
@@ -25,6 +26,10 @@ const std::vector<cupti::Chip>& chips() {
 
 /// The roles that a chip may leave empty: units that it lacks, and what does not fit one pass.
 bool may_be_missing(const CounterSet& set, const std::string& role, const std::string& chip) {
+  // CUPTI 12 lists GB20B without the counters of its L2.
+  if (chip == "GB20B" && role.starts_with("l2_") && std::stoi(cupti::cupti_version()) < 130000) {
+    return true;
+  }
   const bool integrated = chip.ends_with('B');
   const Names optional = {"fadd2",        "fmul2",          "ffma2",
                           "stall_gmma",   "stall_imc_miss", "fma_heavy_pipe_pct",
