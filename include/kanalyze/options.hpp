@@ -18,6 +18,7 @@ struct Options {
   std::vector<std::string> nvtx_include, nvtx_exclude;
   bool profile_from_start = true;
   std::vector<int> devices;  ///< CUDA ordinals; empty means all.
+  std::optional<std::int64_t> top;  ///< A survey chose the launches, of this many kernels.
 
   std::string set = "sol";
   std::vector<std::string> metrics;
@@ -34,7 +35,7 @@ struct Options {
       60;  ///< How long one replayed kernel may run before it counts as stuck.
 
   KANALYZE_FIELDS(kernel_names, launch_count, launch_skip, per_kernel, nvtx_include, nvtx_exclude,
-                  profile_from_start, devices, set, metrics, source, replay_mode, cache_control,
+                  profile_from_start, devices, top, set, metrics, source, replay_mode, cache_control,
                   spill_limit_bytes, strict, kill, timeout_s, replay_timeout_s)
 };
 

@@ -25,17 +25,6 @@ std::string command_hint(const std::string& program) {
          (*meant == program ? " A command comes before its options." : "");
 }
 
-std::optional<std::int64_t> top_count(const Arguments& arguments) {
-  if (!arguments.has("top")) return std::nullopt;
-  for (const std::string other : {"launch-count", "launch-skip", "per-kernel", "nvtx-include",
-                                  "nvtx-exclude", "profile-from-start", "devices", "kill"}) {
-    if (!arguments.has(other)) continue;
-    throw Error("--top chooses the launches itself, so it cannot go with --" + other +
-                ". Drop one of them; -k narrows the kernels that --top considers.");
-  }
-  return arguments.integer("top", 1);
-}
-
 launch::Job job_from(const Arguments& arguments) {
   return {.command = arguments.operands(1),
           .plan = plan_from(arguments),
@@ -51,12 +40,11 @@ int profile(const std::vector<std::string>& words) {
     std::cout << "kanalyze " << version() << '\n';
     return exit_status::ok;
   }
-  const auto top = top_count(arguments);
   const launch::Job job = job_from(arguments);
   launch::Supervisor supervisor;
   const launch::OutputFile output = reserve_output(arguments);
   try {
-    return deliver(top ? survey::run_top(supervisor, job, *top)
+    return deliver(job.plan.options.top ? survey::run_top(supervisor, job)
                        : launch::conclude(job, launch::record_runs(supervisor, job)),
                    output, arguments.has("quiet"));
   } catch (const Error& error) {

@@ -27,7 +27,19 @@ std::string command_list() {
          "train.py\n";
 }
 
+std::optional<std::int64_t> top_count(const Arguments& arguments) {
+  if (!arguments.has("top")) return std::nullopt;
+  for (const std::string other : {"launch-count", "launch-skip", "per-kernel", "nvtx-include",
+                                  "nvtx-exclude", "profile-from-start", "devices", "kill"}) {
+    if (!arguments.has(other)) continue;
+    throw Error("--top chooses the launches itself, so it cannot go with --" + other +
+                ". Drop one of them; -k narrows the kernels that --top considers.");
+  }
+  return arguments.integer("top", 1);
+}
+
 void read_selection(const Arguments& arguments, Options& options) {
+  options.top = top_count(arguments);
   options.kernel_names = arguments.texts("kernel-name");
   options.launch_count = arguments.integer("launch-count", 1);
   options.launch_skip = arguments.integer("launch-skip").value_or(0);
@@ -44,7 +56,7 @@ void read_selection(const Arguments& arguments, Options& options) {
 
 void read_collection(const Arguments& arguments, Options& options) {
   // --top ranks findings, and most of those need the full set.
-  options.set = arguments.text("set").value_or(arguments.has("top") ? "full" : options.set);
+  options.set = arguments.text("set").value_or(options.top ? "full" : options.set);
   options.metrics = arguments.list("metrics");
   options.source = arguments.has("source");
   options.replay_mode = arguments.choice("replay-mode", {"auto", "window", "kernel", "application"})

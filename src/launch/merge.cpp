@@ -22,6 +22,7 @@ std::vector<std::string> differences(const Options& left, const Options& right) 
   if (left.launch_count != right.launch_count) names.emplace_back("-c");
   if (left.launch_skip != right.launch_skip) names.emplace_back("-s");
   if (left.per_kernel != right.per_kernel) names.emplace_back("--per-kernel");
+  if (left.top != right.top) names.emplace_back("--top");
   if (left.nvtx_include != right.nvtx_include) names.emplace_back("--nvtx-include");
   if (left.nvtx_exclude != right.nvtx_exclude) names.emplace_back("--nvtx-exclude");
   if (left.profile_from_start != right.profile_from_start)

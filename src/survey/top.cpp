@@ -84,7 +84,7 @@ void join_runs(Report& measured, Report surveyed, const Plan& plan) {
   analysis::analyze(measured);
 }
 
-launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job, std::int64_t count) {
+launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job) {
   const launch::ScratchDirectory scratch;
   launch::RepeatedStreams streams(scratch.path());
   Job first;
@@ -98,9 +98,10 @@ launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job, std::in
   if (surveyed.status != exit_status::ok || interrupted) return surveyed;
 
   const Survey& survey = *surveyed.report.survey;
-  job.plan.instances = heaviest_launches(survey, job.plan.options.kernel_names, count);
+  const Options& options = job.plan.options;
+  job.plan.instances = heaviest_launches(survey, options.kernel_names, options.top.value());
   if (job.plan.instances.empty()) {
-    launch::add_warning(surveyed.report, nothing_to_measure(survey, job.plan.options));
+    launch::add_warning(surveyed.report, nothing_to_measure(survey, options));
     surveyed.status = exit_status::not_measured;
     return surveyed;
   }

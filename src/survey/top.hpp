@@ -15,7 +15,8 @@ std::map<std::string, std::vector<std::int64_t>> heaviest_launches(
 /// Moves a survey's results into the report of the run that measured `plan`, and ranks the gains.
 void join_runs(Report& measured, Report surveyed, const Plan& plan);
 
+/// For a job whose options have `top`.
 /// Only the survey's outcome when that run fails. Throws Error when the program cannot be started.
-launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job, std::int64_t count);
+launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job);
 
 }  // namespace kanalyze::survey

@@ -133,6 +133,7 @@ TEST_CASE_METHOD(Folder, "top repeats the program with the same input and measur
   CHECK(top.launches[0].instance == 2);
   CHECK(top.survey->launches == 10);
   CHECK(top.devices.size() == 1);
+  CHECK(top.options.top == 1);
 }
 
 TEST_CASE_METHOD(Folder, "top chooses among the kernels that match") {
