@@ -59,6 +59,14 @@ ApiError cupti_error(int result, const std::string& call) {
             "CUPTI found no working NVIDIA driver. Check that nvidia-smi lists the GPU. " + what,
             result};
   }
+  if (result == CUPTI_ERROR_UNKNOWN &&
+      (call == "cuptiProfilerHostInitialize" || call == "cuptiProfilerHostGetSupportedChips")) {
+    return {"no_driver",
+            "This CUPTI lists counters only with a working NVIDIA driver. Check that nvidia-smi "
+            "lists the GPU, or set KANALYZE_CUPTI_DIR to CUPTI 13.0, which needs none. " +
+                what,
+            result};
+  }
   return {"cupti_error", "CUPTI failed " + what + ". Run 'kanalyze doctor'.", result};
 }
 
