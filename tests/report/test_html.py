@@ -121,3 +121,25 @@ def test_names_stay_text(browse, synthetic):
              .map((selector) => texts(selector)[0]);""",
     )
     assert seen == {"images": 0, "names": [name] * 5}
+
+
+def test_a_long_name_breaks_between_its_words(browse, synthetic):
+    name = "compute_vertical_tendencies_of_potential_temperature"
+    seen = browse(
+        synthetic.report(synthetic.launch(name)),
+        """const cell = all("#kernels td.name")[0];
+           cell.style.maxWidth = "160px";
+           const lines = new Map();
+           for (const node of cell.childNodes) {
+             for (let i = 0; i < (node.length ?? 0); ++i) {
+               const letter = new Range();
+               letter.setStart(node, i);
+               letter.setEnd(node, i + 1);
+               const top = letter.getBoundingClientRect().top;
+               lines.set(top, (lines.get(top) ?? "") + node.data[i]);
+             }
+           }
+           seen.lines = [...lines.values()];""",
+    )
+    assert "".join(seen["lines"]) == name
+    assert len(seen["lines"]) > 1 and all(line.endswith("_") for line in seen["lines"][:-1])

@@ -9,6 +9,9 @@ function element(tag, className, ...children) {
   return node;
 }
 
+/** The parts of a kernel's name, with a chance to break the line after each. */
+const breakable = (name) => name.split(/(?<=::|[^_]_|[<(,])/).flatMap((part) => [part, element("wbr")]);
+
 /** Restores the members that PageData left out because they equal the base's. */
 function patch(base, delta) {
   if (delta === null || typeof delta !== "object" || base === null || base === undefined) {

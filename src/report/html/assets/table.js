@@ -50,7 +50,8 @@ class PagedTable {
   line(row) {
     const cells = this.columns.map((column) => {
       const className = column.number ? "number" : column.className?.(row);
-      const cell = element("td", className, column.text(row));
+      const text = column.text(row);
+      const cell = element("td", className, ...(className === "name" ? breakable(text) : [text]));
       if (column.meter) cell.append(meter(column.key(row), column.meter));
       return cell;
     });
