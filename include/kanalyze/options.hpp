@@ -17,7 +17,7 @@ struct Options {
   bool per_kernel = false;
   std::vector<std::string> nvtx_include, nvtx_exclude;
   bool profile_from_start = true;
-  std::vector<int> devices;  ///< CUDA ordinals; empty means all.
+  std::vector<int> devices;         ///< CUDA ordinals; empty means all.
   std::optional<std::int64_t> top;  ///< A survey chose the launches, of this many kernels.
 
   std::string set = "sol";
@@ -35,8 +35,8 @@ struct Options {
       60;  ///< How long one replayed kernel may run before it counts as stuck.
 
   KANALYZE_FIELDS(kernel_names, launch_count, launch_skip, per_kernel, nvtx_include, nvtx_exclude,
-                  profile_from_start, devices, top, set, metrics, source, replay_mode, cache_control,
-                  spill_limit_bytes, strict, kill, timeout_s, replay_timeout_s)
+                  profile_from_start, devices, top, set, metrics, source, replay_mode,
+                  cache_control, spill_limit_bytes, strict, kill, timeout_s, replay_timeout_s)
 };
 
 }  // namespace kanalyze

@@ -44,7 +44,8 @@ int profile(const std::vector<std::string>& words) {
   launch::Supervisor supervisor;
   const launch::OutputFile output = reserve_output(arguments);
   try {
-    return deliver(job.plan.options.top ? survey::run_top(supervisor, job)
+    return deliver(job.plan.options.top
+                       ? survey::run_top(supervisor, job)
                        : launch::conclude(job, launch::record_runs(supervisor, job)),
                    output, arguments.has("quiet"));
   } catch (const Error& error) {
