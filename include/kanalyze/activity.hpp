@@ -57,7 +57,7 @@ struct Event {
 
 struct Process {
   std::int64_t pid = 0;
-  std::optional<int> rank;
+  std::optional<int> rank, world_size;
   std::vector<std::string> kernels;  ///< Mangled.
   std::vector<std::string> functions;
   std::map<int, int> devices;  ///< From CUDA's ordinal to the index into the run's devices.

@@ -19,9 +19,9 @@ struct Process {
   static constexpr const char* type = "process";
   int version = format_version;
   std::int64_t pid = 0;
-  std::optional<int> rank;
+  std::optional<int> rank, world_size;
   std::int64_t start_ns = 0;  ///< Since the Unix epoch; orders the processes of a run.
-  KANALYZE_FIELDS(version, pid, rank, start_ns)
+  KANALYZE_FIELDS(version, pid, rank, world_size, start_ns)
 };
 
 /// Comes before the first result from that GPU. `Selected::device` is its `ordinal`.

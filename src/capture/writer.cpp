@@ -4,34 +4,22 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <charconv>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 
 #include "capture/codec.hpp"
+#include "capture/rank.hpp"
 #include "kanalyze/error.hpp"
 
 namespace kanalyze::capture {
 
-std::optional<int> rank_from_environment() {
-  // Innermost launcher first: torchrun often runs under srun or mpirun, and mpirun under Slurm.
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                           "MV2_COMM_WORLD_RANK", "SLURM_PROCID"}) {
-    const char* text = std::getenv(name);
-    if (text == nullptr) continue;
-    const char* end = text + std::strlen(text);
-    int rank = 0;
-    const auto [rest, error] = std::from_chars(text, end, rank);
-    if (error == std::errc() && rest == end && rank >= 0) return rank;
-  }
-  return std::nullopt;
-}
-
 Writer::Writer(const std::filesystem::path& directory) {
   const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  const Process process{.pid = getpid(), .rank = rank_from_environment(), .start_ns = now.count()};
+  const Process process{.pid = getpid(),
+                        .rank = rank_from_environment(),
+                        .world_size = world_size_from_environment(),
+                        .start_ns = now.count()};
   // The time keeps apart the programs that one pid runs through exec.
   const auto path =
       directory / (std::to_string(process.start_ns) + "-" + std::to_string(process.pid) + ".jsonl");

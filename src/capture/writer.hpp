@@ -2,15 +2,11 @@
 
 #include <filesystem>
 #include <mutex>
-#include <optional>
 
 #include "common/descriptor.hpp"
 #include "kanalyze/capture.hpp"
 
 namespace kanalyze::capture {
-
-/// This process's rank under mpirun, srun or torchrun.
-std::optional<int> rank_from_environment();
 
 /// Appends records to this process's capture. Each is on disk when `write` returns, so a crash
 /// loses none. Safe to use from any thread.

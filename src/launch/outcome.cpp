@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 #include "common/version.hpp"
 #include "kanalyze/error.hpp"
 #include "launch/assemble.hpp"
 #include "launch/diagnosis.hpp"
 #include "launch/source_text.hpp"
+#include "launch/unseen_ranks.hpp"
 
 namespace kanalyze::launch {
 namespace {
@@ -91,6 +93,7 @@ Outcome conclude(const Job& job, Recording recording) {
     add_warning(report,
                 captures.empty() ? why_no_cuda() : why_none_selected(captures, report.options));
   }
+  warn_of_unseen_ranks(report, std::views::transform(captures, &ProcessCapture::process));
   const bool has_gaps = std::ranges::any_of(captures, has_unlisted_gaps);
   assemble(report, std::move(recording.captures));
   fill_source_text(report);

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "capture/codec.hpp"
-#include "capture/writer.hpp"
+#include "capture/rank.hpp"
 #include "kanalyze/error.hpp"
 
 namespace kanalyze::survey {
@@ -35,7 +35,9 @@ JournalWriter::JournalWriter(const std::filesystem::path& folder) {
   const auto path = folder / fmt::format("{:020}-{}{}", now_ns(), getpid(), journal_extension);
   file_ = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600));
   if (!file_) throw Error("cannot create " + path.string() + ": " + std::strerror(errno));
-  write(capture::Process{.pid = getpid(), .rank = capture::rank_from_environment()});
+  write(capture::Process{.pid = getpid(),
+                         .rank = capture::rank_from_environment(),
+                         .world_size = capture::world_size_from_environment()});
 }
 
 void JournalWriter::write(const capture::Record& record) {

@@ -124,6 +124,7 @@ class Indexer {
     if (const auto* header = std::get_if<capture::Process>(&record)) {
       process().pid = header->pid;
       process().rank = header->rank;
+      process().world_size = header->world_size;
     } else if (const auto* gpu = std::get_if<capture::Gpu>(&record)) {
       process().devices[gpu->device.ordinal] = index_of(gpu->device);
     } else if (const auto* failure = std::get_if<capture::Failure>(&record)) {

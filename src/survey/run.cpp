@@ -12,6 +12,7 @@
 #include "launch/diagnosis.hpp"
 #include "launch/installation.hpp"
 #include "launch/scratch_directory.hpp"
+#include "launch/unseen_ranks.hpp"
 #include "report/survey/trace.hpp"
 #include "survey/energy.hpp"
 #include "survey/journal.hpp"
@@ -118,6 +119,7 @@ launch::Outcome run_survey(launch::Supervisor& supervisor, const Job& job) {
 
   auto [run, failures] = read_journals(folder);
   for (const auto& [code, message] : failures) launch::add_warning(report, {code, message});
+  launch::warn_of_unseen_ranks(report, run.processes);
   outcome.nothing_to_select = run.devices.empty() && failures.empty();
   if (!run.devices.empty()) {
     add_survey(report, run, observed);

@@ -142,6 +142,7 @@ TEST_CASE("ranks under mpirun write a report each and merge joins them") {
   INFO(job.err);
   REQUIRE(job.status == 0);
   CHECK(session.report("rank1.json").launches.at(0).rank == 1);
+  CHECK(warning(session.report("rank1.json"), "rank_missing").empty());
   const auto merged = session.kanalyze({"merge", "rank1.json", "rank0.json", "-o", "all.json"});
   REQUIRE(merged.status == 0);
   CHECK_THAT(merged.out, ContainsSubstring("Report: all.json"));
@@ -158,4 +159,18 @@ TEST_CASE("mpirun under kanalyze gives one report with every rank") {
   INFO(job.err);
   REQUIRE(job.status == 0);
   check_two_ranks(session.report());
+  CHECK(warning(session.report(), "rank_missing").empty());
+}
+
+TEST_CASE("ranks that kanalyze never saw are warned of") {
+  Session session;
+  // As in a Slurm batch job, whose script has a rank of its own.
+  session.options.environment["SLURM_PROCID"] = "0";
+  // Ranks that leave no capture stand in for those on another host.
+  const auto job = allow_mpirun(session).kanalyze(
+      {"mpirun", "-n", "1", stand_in(), "launch:a", ":", "-n", "2", "true"});
+  INFO(job.err);
+  REQUIRE(job.status == 0);
+  CHECK_THAT(warning(session.report(), "rank_missing"),
+             ContainsSubstring("Only 1 of the job's 3 ranks"));
 }

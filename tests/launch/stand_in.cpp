@@ -14,6 +14,7 @@
 
 #include "capture/codec.hpp"
 #include "capture/name_service.hpp"
+#include "capture/rank.hpp"
 #include "capture/writer.hpp"
 
 namespace {

@@ -121,6 +121,11 @@ TEST_CASE_METHOD(Folder, "the trace holds every event in the Trace Event Format"
   CHECK(microseconds["cudaLaunchKernel"] == 5);
 }
 
+TEST_CASE_METHOD(Folder, "a survey of some of a job's ranks says so") {
+  REQUIRE(kanalyze({"survey", "env", "RANK=1", "WORLD_SIZE=4", stand_in, "plain"}).status == 0);
+  CHECK(warns("rank_missing"));
+}
+
 TEST_CASE_METHOD(Folder, "top repeats the program with the same input and measures the heaviest") {
   const Outcome outcome = kanalyze({"--top", "1", stand_in, "plain"});
   CHECK(outcome.status == 0);

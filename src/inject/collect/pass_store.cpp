@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "capture/writer.hpp"
+#include "capture/rank.hpp"
 #include "kanalyze/error.hpp"
 
 namespace kanalyze::inject {
