@@ -131,8 +131,11 @@ int run(const std::vector<std::string>& words) {
   std::vector<std::string> inputs = arguments.texts("rules");
   inputs.insert(inputs.end(), {path, baseline.value_or(path)});
   const Destination destination(arguments, inputs);
-  const auto junit = arguments.text("junit");
-  const auto markdown = arguments.text("markdown");
+  const auto side_output = [&](const char* option) {
+    return arguments.text(option) == "-" ? "/dev/stdout" : arguments.text(option);
+  };
+  const auto junit = side_output("junit");
+  const auto markdown = side_output("markdown");
   check_outputs({destination.path(), junit, markdown}, inputs);
   const auto name = arguments.choice("format", {"text", "json", "markdown", "junit"});
   const bool as_junit = name ? name == "junit" : destination.path().value_or("").ends_with(".xml");

@@ -6,7 +6,7 @@
 
 #include <cerrno>
 #include <csignal>
-#include <ostream>
+#include <iostream>
 #include <random>
 #include <system_error>
 #include <vector>
@@ -75,9 +75,15 @@ void write_to(const Descriptor& file, const Writer& write) {
   out.flush();
 }
 
+/// Whether `path` stands for one of this process's open files, as /dev/stdout's link does.
+bool names_descriptor(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_symlink(path) && fs::equivalent(path.parent_path(), "/proc/self/fd", ignored);
+}
+
 fs::path follow_links(fs::path path) {
   constexpr int max_links = 40;  // As Linux allows.
-  for (int links = 0; fs::is_symlink(path); ++links) {
+  for (int links = 0; fs::is_symlink(path) && !names_descriptor(path); ++links) {
     if (links == max_links) throw std::system_error(ELOOP, std::generic_category());
     path = path.parent_path() / fs::read_symlink(path);
   }
@@ -107,10 +113,14 @@ void replace(const fs::path& path, const Writer& write) {
 
 void write_atomically(const fs::path& path, const Writer& write) {
   try {
-    if (fs::exists(path) && !fs::is_regular_file(path)) {
+    const fs::path target = follow_links(path);
+    if (names_descriptor(target)) {
+      std::cout.flush();
+      write_to(Descriptor(fcntl(std::stoi(target.filename()), F_DUPFD_CLOEXEC, 0)), write);
+    } else if (fs::exists(path) && !fs::is_regular_file(path)) {
       write_to(Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC)), write);
     } else {
-      replace(follow_links(path), write);
+      replace(target, write);
     }
   } catch (const std::system_error& error) {
     const int code = error.code().value();

@@ -198,3 +198,12 @@ def test_a_gate_on_ranks_fails_where_there_are_none(tmp_path):
     merged = tmp_path / "merged.json"
     kanalyze("merge", edited(BASELINE, tmp_path / "rank0.json", give_ranks), "-o", merged)
     assert as_json("check", merged, "--rules", rules)["passed"]
+
+
+@pytest.mark.parametrize("path", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_an_output_to_stdout_keeps_the_log_that_it_is_redirected_to(tmp_path, path):
+    script = '(echo before; "$KANALYZE_COMMAND" "$@"; echo after) >job.log'
+    words = ["check", UNCHANGED, "--baseline", BASELINE, "--junit", path]
+    subprocess.run(["sh", "-c", script, "sh", *words], cwd=tmp_path, check=True)
+    log = (tmp_path / "job.log").read_text()
+    assert log.startswith("before\nPASSED") and log.endswith("</testsuites>\nafter\n")
