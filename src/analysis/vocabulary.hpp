@@ -18,6 +18,9 @@ inline const std::vector<std::string> finding_ids = {
     "small_grid", "tail_effect",     "low_occupancy",   "uncoalesced_access", "bank_conflicts",
     "divergence", "register_spills", "accidental_fp64", "atomic_contention"};
 
+inline const std::vector<std::string> occupancy_limiters = {"warps", "registers", "shared_memory",
+                                                            "blocks", "other"};
+
 /// Why the rule with this id could not judge the launch; empty when it could.
 inline std::string why_unjudged(const Launch& launch, const std::string& id) {
   auto found = launch.unknown.find("findings." + id);

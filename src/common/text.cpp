@@ -99,9 +99,10 @@ std::vector<std::string> closest_first(std::string_view word, std::vector<std::s
 }
 
 std::optional<std::string> suggestion(std::string_view word,
-                                      const std::vector<std::string>& candidates) {
+                                      const std::vector<std::string>& candidates,
+                                      std::optional<std::size_t> most_edits) {
   std::optional<std::string> best;
-  std::size_t best_distance = std::max<std::size_t>(2, word.size() / 3) + 1;
+  std::size_t best_distance = most_edits.value_or(std::max<std::size_t>(2, word.size() / 3)) + 1;
   for (const auto& candidate : candidates) {
     const std::size_t distance = edit_distance(word, candidate, Match::whole);
     if (distance < best_distance) {

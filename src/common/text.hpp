@@ -19,9 +19,11 @@ std::string elide(std::string_view text, std::size_t max_bytes);
 /// `candidates`, ordered by how few edits make `word` a part of each.
 std::vector<std::string> closest_first(std::string_view word, std::vector<std::string> candidates);
 
-/// The candidate that `word` is probably a misspelling of.
+/// The candidate that `word` is probably a misspelling of. By default, longer words may be further
+/// off.
 std::optional<std::string> suggestion(std::string_view word,
-                                      const std::vector<std::string>& candidates);
+                                      const std::vector<std::string>& candidates,
+                                      std::optional<std::size_t> most_edits = std::nullopt);
 
 /// " Did you mean 'x'?", or nothing when no candidate is close.
 std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates);

@@ -232,5 +232,51 @@ TEST_CASE("a rule that cannot mean what it says is refused with its line") {
   CHECK_THROWS_WITH(rule(keys, false), ContainsSubstring(expected));
 }
 
+TEST_CASE("launches that move to a new shape cannot slip past the gate") {
+  Report report = synthetic_report({100});
+  add_kernel(report, "triad", scaled(steady_us, 5), 512);
+  CHECK(failures(five_percent, report) == Words{"new_shape"});
+  compare::Rules rules = rule(five_percent);
+  rules.allow = {"new_shape"};
+  CHECK(failures(rules, report).empty());
+}
+
+TEST_CASE("the conditions of a kernel that no rule compares do not matter") {
+  Report baseline = synthetic_report();
+  add_kernel(baseline, "bystander", {100});
+  Report report = baseline;
+  report.launches.back().cache = "uncontrolled";
+  CHECK(failures(five_percent + "kernel = 'triad'", report, baseline).empty());
+  CHECK(failures(five_percent, report, baseline) == Words{"cache_differs"});
+}
+
+TEST_CASE("a check that leaves durations out says so") {
+  const Report report = synthetic_report();
+  const auto rules = rule("field = 'registers_per_thread'\nmax_increase_pct = 10");
+  CHECK(codes(compare::check(report, &report, rules).warnings) == Words{"time_unchecked"});
+  CHECK(compare::check(report, &report, rule(five_percent)).warnings.empty());
+}
+
+TEST_CASE("a misspelt value cannot make a rule that always passes") {
+  const auto [field, wrong, right] = GENERATE(table<std::string, std::string, std::string>(
+      {{"occupancy.limiter", "register", "registers"},
+       {"roofline.precision", "FP64", "fp64"},
+       {"roofline.limiting_roof", "tensor_b16", "tensor_bf16"},
+       {"stalls.reason", "long_scorebord", "long_scoreboard"},
+       {"source.stall", "barier", "barrier"},
+       {"report.survey.verdict.bound", "transfer", "transfers"}}));
+  const std::string keys = "field = '" + field + "'\nnone_of = ";
+  CHECK_THROWS_WITH(rule(keys + "['" + wrong + "']"), ContainsSubstring("'" + right + "'?"));
+  CHECK_NOTHROW(rule(keys + "['" + right + "']"));
+}
+
+TEST_CASE("a misspelt warning is still forbidden") {
+  Report report = synthetic_report();
+  report.warnings.push_back({"gpu_shared"});
+  const std::string keys = "field = 'report.warnings.code'\nnone_of = ";
+  CHECK(failures(keys + "['gpu_shard']", report) == Words{"forbidden"});
+  CHECK(failures(keys + "['gpus_mixed']", report).empty());
+}
+
 }  // namespace
 }  // namespace kanalyze::test

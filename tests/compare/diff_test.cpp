@@ -78,7 +78,7 @@ TEST_CASE("a single launch has unknown noise and a warning") {
   const Diff diff = compare::diff(synthetic_report({100}), synthetic_report({110}));
   CHECK(*diff.changes.at(0).change_pct == Approx(10));
   CHECK_FALSE(diff.changes.at(0).noise_pct);
-  CHECK(codes(diff.warnings) == Words{"few_launches"});
+  CHECK(codes(diff.warnings) == Words{"few_launches", "unexplained"});
 }
 
 TEST_CASE("reasons name what changed with the limiting unit first") {
@@ -175,6 +175,26 @@ TEST_CASE("diff warns when the runs are not alike") {
   CHECK(codes(warnings) == Words{"gpu_differs", "clock_differs", "cache_differs", "set_differs",
                                  "command_differs", "program_failed"});
   CHECK_THAT(warnings.at(1).message, ContainsSubstring("1.98 GHz, then 1.4 GHz"));
+}
+
+TEST_CASE("a change in only the slowest launch is warned of") {
+  const Diff diff = compare::diff(synthetic_report({100, 200, 400, 800, 1600}),
+                                  synthetic_report({100, 200, 400, 800, 3200}));
+  REQUIRE(codes(diff.warnings) == Words{"slowest_launches"});
+  CHECK_THAT(diff.warnings[0].message, ContainsSubstring("triad moved its mean by +51.6 %"));
+}
+
+TEST_CASE("another memory clock is warned of") {
+  Report after = synthetic_report();
+  after.devices[0].memory_clock_hz = 2'000'000'000;
+  CHECK(codes(compare::diff(synthetic_report(), after).warnings) == Words{"memory_clock_differs"});
+}
+
+TEST_CASE("the full set is suggested only to those who did not use it") {
+  Report before = synthetic_report(), after = synthetic_report(scaled(steady_us, 2));
+  CHECK(codes(compare::diff(before, after).warnings) == Words{"unexplained"});
+  before.options.set = after.options.set = "full";
+  CHECK(compare::diff(before, after).warnings.empty());
 }
 
 }  // namespace

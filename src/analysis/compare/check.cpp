@@ -63,8 +63,14 @@ class Checker {
     std::ranges::copy_if(rules_.rules, std::back_inserter(comparing), &Rule::needs_baseline);
     if (!comparing.empty()) {
       check_run(baseline_, "the baseline", comparing);
-      for (const auto& warning : differences(baseline_, report_, by_shape_))
+      for (const auto& warning : differences(baseline_, report_, compared_by(comparing)))
         weigh(warning, "baseline");
+      const auto on_time = [](const Rule& rule) { return rule.field.path.ends_with("_ns"); };
+      if (std::ranges::none_of(comparing, on_time)) {
+        check_.warnings.push_back(
+            {"time_unchecked",
+             "No rule compares durations with the baseline. --max-slowdown PCT adds one."});
+      }
     }
     for (const auto& rule : rules_.rules) apply(rule);
     check_.passed = check_.count("failed") == 0;
@@ -72,6 +78,17 @@ class Checker {
   }
 
  private:
+  [[nodiscard]] std::vector<Match> compared_by(const std::vector<Rule>& rules) const {
+    const auto on_report = [](const Rule& rule) { return rule.field.scope == Scope::report; };
+    if (std::ranges::any_of(rules, on_report)) return by_shape_;
+    const std::vector<Selection> selections(rules.begin(), rules.end());
+    std::vector<Match> matches;
+    std::ranges::copy_if(by_shape_, std::back_inserter(matches), [&](const Match& match) {
+      return std::ranges::any_of(selections, [&](auto& some) { return some.has(match.any()); });
+    });
+    return matches;
+  }
+
   /// A failure that the user may declare expected.
   [[nodiscard]] GateResult excusable(const std::string& code, const std::string& message) const {
     const bool allowed = std::ranges::count(rules_.allow, code) > 0;
@@ -92,9 +109,12 @@ class Checker {
   /// A warning fails the check unless it is known to hide no launches and no regression.
   void weigh(const Warning& warning, const std::string& subject) {
     static const std::set<std::string> advisory = {
-        "clock_differs",  "clock_varied",     "command_differs", "counter_missing", "device_printf",
-        "driver_differs", "gpu_shared",       "other_injection", "other_profiler",  "set_differs",
-        "strict",         "timing_disturbed", "gpus_mixed",      "survey_dropped"};
+        "clock_differs",    "clock_varied",    "command_differs",
+        "counter_missing",  "device_printf",   "driver_differs",
+        "gpu_shared",       "other_injection", "other_profiler",
+        "set_differs",      "strict",          "timing_disturbed",
+        "gpus_mixed",       "survey_dropped",  "memory_clock_differs",
+        "duration_differs", "managed_memory"};
     if (!advisory.contains(warning.code)) {
       add(excusable(warning.code, warning.message), run_rule, subject + ": " + warning.code);
     } else {
@@ -147,10 +167,13 @@ class Checker {
     if (match.before.empty()) {
       GateResult alone = evaluate(rule, match, false);
       if (alone.status == "failed") return alone;
+      if (!match.other_shapes.empty()) {
+        return excusable("new_shape", "This shape is new, so it was not compared." +
+                                          other_shapes(match, "baseline"));
+      }
       return {.status = "skipped",
               .code = "added",
-              .message = "It is not in the baseline, so it was not compared." +
-                         other_shapes(match, "baseline")};
+              .message = "It is not in the baseline, so it was not compared."};
     }
     GateResult result = evaluate(rule, match, true);
     if (result.code == "increased" && rule.field.name == "duration_ns") {

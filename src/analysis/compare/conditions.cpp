@@ -35,6 +35,10 @@ std::string model(const Device& device) {
 
 std::string driver(const Device& device) { return "CUDA " + device.driver_version; }
 
+std::string memory_clock(const Device& device) {
+  return format_scaled(static_cast<double>(device.memory_clock_hz), "Hz");
+}
+
 Names caches(const Launches& launches) {
   Names modes;
   for (const Launch* launch : launches) modes.insert(launch->cache);
@@ -103,6 +107,10 @@ std::vector<Warning> differences(const Report& before, const Report& after,
   compare("gpu_differs", "The GPU differs", of_devices(before, model), of_devices(after, model),
           "Record both reports on one model to see what the code changed.");
   if (auto warning = clock_difference(matches)) warnings.push_back(*warning);
+  if (of_devices(before, model) == of_devices(after, model)) {
+    compare("memory_clock_differs", "The memory clock differs", of_devices(before, memory_clock),
+            of_devices(after, memory_clock), "That alone changes durations.");
+  }
   if (auto warning = cache_difference(matches)) warnings.push_back(*warning);
   compare("set_differs", "The counter set differs", {before.options.set}, {after.options.set},
           "Only what both measured can be compared.");

@@ -101,6 +101,36 @@ void warn_of_run(const Report& report, std::string_view whose, std::vector<Warni
   std::ranges::move(own_warnings(report, whose), std::back_inserter(warnings));
 }
 
+/// The median and the trimmed mean both leave out the slowest launches.
+void warn_of_slowest_launches(Diff& result) {
+  constexpr int most_kernels = 5;
+  int warned = 0;
+  for (const KernelChange& change : result.changes) {
+    if (change.status != "unchanged" && change.status != "changed") continue;
+    const Timing &before = *change.before, &after = *change.after;
+    if (!before.total_duration_ns || !after.total_duration_ns) continue;
+    const double old_mean = *before.total_duration_ns / before.launches;
+    const double new_mean = *after.total_duration_ns / after.launches;
+    if (!stands_out(old_mean, new_mean, change.noise_pct, result.threshold_pct)) continue;
+    result.warnings.push_back(
+        {"slowest_launches",
+         fmt::format("The slowest launches of {} moved its mean by {}. They were taken for "
+                     "interruptions; measure more launches to be sure.",
+                     change.label, format_change(change_pct(old_mean, new_mean)))});
+    if (++warned == most_kernels) return;
+  }
+}
+
+void warn_of_unexplained(Diff& result) {
+  const auto count = std::ranges::count_if(result.changes, [](const KernelChange& change) {
+    return change.reasons.empty() && (change.status == "slower" || change.status == "faster");
+  });
+  if (count == 0) return;
+  result.warnings.push_back(
+      {"unexplained", fmt::format("--set full measures more, and may explain the change in {}.",
+                                  counted(count, "kernel"))});
+}
+
 void warn_of_doubts(Diff& result) {
   const auto unsure = std::ranges::count_if(
       result.changes, [](const auto& change) { return change.change_pct && !change.noise_pct; });
@@ -156,6 +186,8 @@ Diff diff(const Report& before, const Report& after, const DiffOptions& options)
   warn_of_run(before, "the old report", result.warnings);
   warn_of_run(after, "the new report", result.warnings);
   warn_of_doubts(result);
+  warn_of_slowest_launches(result);
+  if (before.options.set != "full" || after.options.set != "full") warn_of_unexplained(result);
   return result;
 }
 

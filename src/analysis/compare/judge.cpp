@@ -151,8 +151,14 @@ void judge_texts(const Rule& rule, const Values& values, const Values* baseline,
     demand(std::ranges::includes(allowed, texts), "not_allowed",
            "expected one of " + listed(allowed));
   }
-  for (const auto& word : rule.none_of)
+  for (const auto& word : rule.none_of) {
     demand(!texts.contains(word), "forbidden", word + " is forbidden");
+    // Codes are an open list, so a misspelt one shows only beside the one that was meant.
+    if (!rule.field.path.ends_with(".code") || texts.contains(word)) continue;
+    const auto meant = suggestion(word, {texts.begin(), texts.end()}, 2);
+    demand(!meant, "forbidden",
+           fmt::format("{} is taken to mean {}, which is forbidden", word, meant.value_or("")));
+  }
   if (rule.unchanged && baseline != nullptr) {
     demand(texts == baseline->texts, "changed", "the baseline has " + listed(baseline->texts));
   }

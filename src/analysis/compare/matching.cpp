@@ -66,13 +66,16 @@ std::string label_of(const Family& family, const Launch& launch, const std::stri
 void note_other_shapes(std::vector<Match>& matches) {
   constexpr std::size_t most_shapes = 3;
   std::map<std::pair<std::string_view, bool>, std::vector<Shape>> lone;
+  std::map<std::string_view, std::vector<Shape>> in_both;
   for (const auto& match : matches) {
-    if (match.paired() || !match.shape) continue;
-    auto& shapes = lone[{match.label, match.after.empty()}];
+    if (!match.shape) continue;
+    auto& shapes = match.paired() ? in_both[match.label] : lone[{match.label, match.after.empty()}];
     if (shapes.size() < most_shapes) shapes.push_back(*match.shape);
   }
   for (auto& match : matches) {
-    if (!match.paired()) match.other_shapes = lone[{match.label, !match.after.empty()}];
+    if (match.paired()) continue;
+    match.other_shapes = lone[{match.label, !match.after.empty()}];
+    if (match.other_shapes.empty()) match.other_shapes = in_both[match.label];
   }
 }
 

@@ -16,7 +16,8 @@ struct Match {
   std::string label;
   std::optional<Shape> shape;
   Launches before, after;
-  /// For a match with one side: the kernel's other shapes that only the other report has.
+  /// For a match with one side: the kernel's shapes in the other report. Where that has any to
+  /// itself, only those.
   std::vector<Shape> other_shapes;
 
   [[nodiscard]] const Launch& any() const { return *(after.empty() ? before : after).front(); }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "analysis/readings.hpp"
 #include "analysis/vocabulary.hpp"
 #include "common/kernel_filter.hpp"
 #include "common/text.hpp"
@@ -20,6 +21,12 @@ const Words text_keys = {"one_of", "none_of"};
 const Words common_keys = {"name", "kernel", "exclude", "field", "equals", "unchanged"};
 const Words statistics = {"median", "mean", "min", "max", "total", "each"};
 
+/// `others`, and a roof for each type of tensor arithmetic.
+Words roofs(Words others) {
+  for (const auto& type : analysis::roles_after("tensor_ops_")) others.push_back("tensor_" + type);
+  return others;
+}
+
 /// Every value that a field can have, where they are known. A misspelt `none_of` would always pass.
 Words vocabulary(const FieldPath& field) {
   if (field.path == "verdict.bound") return analysis::verdict_bounds;
@@ -27,6 +34,14 @@ Words vocabulary(const FieldPath& field) {
     return analysis::verdict_limiters;
   }
   if (field.path == "findings.id") return analysis::finding_ids;
+  if (field.path == "occupancy.limiter") return analysis::occupancy_limiters;
+  if (field.path == "roofline.precision") return roofs({"fp64", "fp32", "fp16"});
+  if (field.path == "roofline.limiting_roof")
+    return roofs({"dram", "l2", "l1", "fp64", "fp32", "fp16"});
+  if (field.path == "stalls.reason" || field.path == "source.stall")
+    return analysis::roles_after("stall_");
+  if (field.path == "survey.verdict.bound")
+    return {"kernels", "transfers", "launch_overhead", "startup", "host"};
   if (field.path == "cache") return {"cold", "as_left", "uncontrolled"};
   if (field.path == "replay") return {"window", "kernel", "application", "none"};
   if (field.kind == FieldPath::Kind::flag) return {"true", "false"};

@@ -62,7 +62,7 @@ std::string why(const KernelChange& change) {
   Phrases phrases;
   for (const auto& reason : change.reasons) phrases.add(reason.summary);
   if (change.reasons.empty() && (change.status == "slower" || change.status == "faster")) {
-    phrases.add("no measured quantity explains it; --set full measures more");
+    phrases.add("no measured quantity explains it");
   }
   return phrases.joined("; ");
 }
