@@ -17,6 +17,16 @@ from ._report import Report
 from ._run import run
 
 
+def _split(line: str) -> list[str]:
+    """Splits as a shell does, but keeps backslashes, which belong to regular expressions."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    try:
+        return list(lexer)
+    except ValueError:
+        raise UsageError("A quote is not closed.") from None
+
+
 def _take(words: list[str], *spellings: str) -> str | None:
     """Removes an option and its value from the words before ``--``."""
     for index, word in enumerate(words[: words.index("--")] if "--" in words else words):
@@ -42,7 +52,7 @@ class KanalyzeMagics(Magics):
         The options are those of the kanalyze command. The cell runs in a new Python process, so
         it must import and create all that it uses. --name keeps the report in a variable.
         """
-        words = shlex.split(line)
+        words = _split(line)
         if cell is None and "--" not in words:
             raise UsageError("Put -- before the program: %kanalyze -k gemm -- ./app")
         name, output = _take(words, "--name"), _take(words, "-o", "--output")

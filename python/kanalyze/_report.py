@@ -163,8 +163,10 @@ class Report:
         return HTML(_display.frame(self.render("html"), height))
 
     def save(self, path: StrPath) -> None:
-        """Writes the report. After a failure, an earlier file at ``path`` is intact."""
-        target = Path(path).expanduser()
+        """Writes the report as JSON. After a failure, an earlier file at ``path`` is intact."""
+        if Path(path).suffix.lower() in (".html", ".csv", ".md", ".txt"):
+            raise ValueError(f"save writes JSON, not {Path(path).suffix}. render gives the others.")
+        target = Path(path).expanduser().resolve()
         with self._as_file(target.parent) as written:
             written.replace(target)
 

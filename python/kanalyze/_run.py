@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -20,15 +20,15 @@ Command = str | os.PathLike[str] | Sequence[StrPath]
 def profile(
     command: Command,
     *,
-    kernel: str | Sequence[str] | None = None,
+    kernel: str | Iterable[str] | None = None,
     count: int | None = None,
     skip: int | None = None,
     per_kernel: bool = False,
     set: StrPath | None = None,
-    metrics: str | Sequence[str] | None = None,
+    metrics: str | Iterable[str] | None = None,
     source: bool = False,
-    nvtx_include: str | Sequence[str] | None = None,
-    nvtx_exclude: str | Sequence[str] | None = None,
+    nvtx_include: str | Iterable[str] | None = None,
+    nvtx_exclude: str | Iterable[str] | None = None,
     replay_mode: Literal["auto", "window", "kernel", "application"] | None = None,
     cache_control: Literal["all", "none"] | None = None,
     top: int | None = None,
@@ -84,7 +84,9 @@ def _option(name: str, value: object) -> list[str]:
         return []
     if value is True:
         return [f"--{name}"]
-    values = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not values and name in ("kernel-name", "nvtx-include"):
+        raise ValueError(f"The list for --{name} is empty. Pass None to select every launch.")
     return [f"--{name}={each}" for each in values]
 
 

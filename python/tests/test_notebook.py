@@ -33,6 +33,11 @@ def test_braces_in_a_pattern_reach_the_command(shell, stand_in):
     assert stand_in()[1:3] == ["-k", "regex:a{2}$"]
 
 
+def test_backslashes_in_a_pattern_reach_the_command(shell, stand_in):
+    shell.run_cell_magic("kanalyze", r"-k regex:\bgemm_\d+#", "pass")
+    assert stand_in()[1:3] == ["-k", r"regex:\bgemm_\d+#"]
+
+
 def test_the_line_magic_leaves_the_programs_options_alone(shell, stand_in):
     shell.run_line_magic("kanalyze", "survey -- true --name x -o y")
     assert stand_in()[2:] == ["--", "true", "--name", "x", "-o", "y"]
@@ -46,7 +51,8 @@ def test_a_failed_cell_keeps_its_report(shell, stand_in, capsys, data):
 
 
 @pytest.mark.parametrize(
-    ("line", "message"), [("--name", "needs a value"), ("--name 1x", "name of a variable")]
+    ("line", "message"),
+    [("--name", "needs a value"), ("--name 1x", "name of a variable"), ("-k 'a", "not closed")],
 )
 def test_a_bad_magic_line_is_refused(shell, line, message):
     with pytest.raises(UsageError, match=message):

@@ -19,6 +19,14 @@ def test_keywords_become_options(stand_in, data):
     assert report.data == data
 
 
+def test_a_column_of_a_report_selects_its_kernels(stand_in, data):
+    names = kanalyze.Report(data).kernels.kernel.head(2)
+    kanalyze.profile("true", kernel=names)
+    assert stand_in()[1:3] == [f"--kernel-name={row['kernel']}" for row in data["kernels"][:2]]
+    with pytest.raises(ValueError, match="empty"):
+        kanalyze.profile("true", kernel=names.head(0))
+
+
 def test_the_command_knows_every_keyword():
     with pytest.raises(kanalyze.ProfileError) as caught:
         kanalyze.profile(

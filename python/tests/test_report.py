@@ -107,6 +107,14 @@ def test_a_saved_report_reads_back(tmp_path, data):
     assert [path.name for path in tmp_path.iterdir()] == ["copy.json"]
 
 
+def test_saving_follows_a_link_and_refuses_another_format(tmp_path, data):
+    (tmp_path / "link.json").symlink_to("target.json")
+    kanalyze.Report(data).save(tmp_path / "link.json")
+    assert json.loads((tmp_path / "target.json").read_text()) == data
+    with pytest.raises(ValueError, match="render"):
+        kanalyze.Report(data).save(tmp_path / "page.html")
+
+
 def test_the_display_shows_verdicts_and_warnings(data):
     data["warnings"] = [{"code": "gpu_shared", "message": "Another process used the GPU."}]
     text = Page(kanalyze.Report(data)._repr_html_()).text
