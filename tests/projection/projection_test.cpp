@@ -119,6 +119,25 @@ TEST_CASE("FP64 on tensor cores follows its own rate") {
   CHECK(speedup("B200", report) == Approx(half / 4));
 }
 
+TEST_CASE("a tensor type that the target lacks gives no estimate") {
+  Report report = report_of({.sm_pct = 100, .l2_pct = 0, .dram_pct = 0, .tensor_pct = 100});
+  report.launches[0].flops.tensor["tf32"] = 1e9;
+  CHECK(on("A100", report).estimated_ns);
+  CHECK(on("B200", report).estimated_ns);
+  CHECK_THROWS_WITH(on("V100", report), ContainsSubstring("V100 SXM2 lack tf32"));
+  add(report, "other", stream);
+  CHECK_FALSE(on("T4", report).estimated_ns);
+  CHECK(on("T4", report).unknown == "the tensor cores of the T4 lack tf32");
+}
+
+TEST_CASE("the L2 of another architecture keeps up with its DRAM") {
+  SpeedOfLight light = stream;
+  light.l2_pct = 85;
+  CHECK(speedup("B200", report_of(light)) == Approx(7672.0 / 3352).epsilon(0.02));
+  light.dram_pct = 0;
+  CHECK(speedup("B200", report_of(light)) == Approx(148 * 1965.0 / (132 * 1980)));
+}
+
 TEST_CASE("the largest gains are the five that save most time") {
   Report report = report_of(fp64_chain);
   for (int pct = 60; pct <= 90; pct += 5) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 
 #include "metrics/thresholds.hpp"
@@ -51,12 +52,16 @@ double latency_scale(const Launch& launch, const GpuModel& from, const GpuModel&
 }
 
 /// No maker publishes L2's bandwidth. Cards of one architecture differ in how many slices they
-/// enable, which their capacity shows; otherwise L2 is taken to be built to feed the SMs.
-double l2_scale(const GpuModel& from, const GpuModel& to) {
-  const double width = from.compute_capability == to.compute_capability
-                           ? slower(from.l2_bytes, to.l2_bytes)
-                           : slower(from.sm_count, to.sm_count);
-  return width * slower(from.sm_clock_hz, to.sm_clock_hz);
+/// enable, which their capacity shows; otherwise L2 is taken to be built to feed the SMs, and to
+/// pass on all that its DRAM delivers.
+double l2_scale(const SpeedOfLight& light, const GpuModel& from, const GpuModel& to) {
+  const double clock = slower(from.sm_clock_hz, to.sm_clock_hz);
+  if (from.compute_capability == to.compute_capability)
+    return clock * slower(from.l2_bytes, to.l2_bytes);
+  const double feeding = clock * slower(from.sm_count, to.sm_count);
+  const double passing = std::min(feeding, slower(from.dram_bytes_per_s, to.dram_bytes_per_s));
+  const double from_dram = light.l2_pct > light.dram_pct ? *light.dram_pct / *light.l2_pct : 1;
+  return std::lerp(feeding, passing, from_dram);
 }
 
 Units units_of(const Launch& launch, const Readings& counters, const GpuModel& from,
@@ -87,7 +92,7 @@ Units units_of(const Launch& launch, const Readings& counters, const GpuModel& f
       {"fp32", fp32 * sm_ns_per_pct, sm * slower(from.fp32, to.fp32)},
       {"sm", rest * sm_ns_per_pct, sm},
       {"l1", light.l1_pct.value_or(0) * sm_ns_per_pct, sm},
-      {"l2", *light.l2_pct * ns_per_pct, l2_scale(from, to)},
+      {"l2", *light.l2_pct * ns_per_pct, l2_scale(light, from, to)},
       {"dram", *light.dram_pct * ns_per_pct / dram_sustained,
        slower(from.dram_bytes_per_s, to.dram_bytes_per_s)},
   }};
@@ -124,6 +129,21 @@ LaunchEstimate with_bounds(double duration_ns, Units units) {
 }
 
 }  // namespace
+
+std::optional<std::string_view> missing_tensor_type(const Launch& launch, const GpuModel& gpu) {
+  // The first compute capability with each, by how the type's name begins.
+  static constexpr auto firsts = std::to_array<std::pair<const char*, double>>(
+      {{"int", 7.5}, {"bf16", 8.0}, {"tf32", 8.0}, {"fp8", 8.9}, {"fp6_", 10}, {"fp4", 10}});
+  const std::string& text = gpu.compute_capability;
+  double capability = INFINITY;
+  std::from_chars(text.data(), text.data() + text.size(), capability);
+  for (const auto& [type, operations] : launch.flops.tensor) {
+    for (const auto& [prefix, first] : firsts) {
+      if (operations > 0 && capability < first && (type + "_").starts_with(prefix)) return type;
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<LaunchEstimate> estimate_launch(const Launch& launch, const Readings& counters,
                                               const GpuModel& from, const GpuModel& to) {

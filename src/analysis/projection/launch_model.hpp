@@ -15,6 +15,9 @@ struct LaunchEstimate {
   std::optional<std::string_view> secondary;
 };
 
+/// A type of tensor arithmetic that the launch used and the GPU lacks.
+std::optional<std::string_view> missing_tensor_type(const Launch& launch, const GpuModel& gpu);
+
 /// Nothing when the launch lacks its duration or its SM, L2 or DRAM percentage.
 /// `counters` has loaded the launch's counters.
 std::optional<LaunchEstimate> estimate_launch(const Launch& launch, const Readings& counters,

@@ -9,6 +9,7 @@
 #include "analysis/projection/launch_model.hpp"
 #include "analysis/projection/run_model.hpp"
 #include "analysis/survey/gains.hpp"
+#include "common/text.hpp"
 #include "common/version.hpp"
 #include "kanalyze/error.hpp"
 
@@ -48,6 +49,10 @@ void estimate_kernel(ProjectedKernel& kernel, const std::vector<WeightedLaunch>&
   for (const WeightedLaunch& entry : launches) {
     const Launch& launch = *entry.launch;
     if (launch.device < 0 || launch.device >= std::ssize(sources)) continue;
+    if (const auto type = missing_tensor_type(launch, target)) {
+      kernel.unknown = fmt::format("the tensor cores of the {} lack {}", target.name, *type);
+      return;
+    }
     Source& source = sources[launch.device];
     source.counters.load(launch.counters);
     const auto estimate = estimate_launch(launch, source.counters, source.model, target);
@@ -97,10 +102,13 @@ std::vector<std::string> caveats(const Report& report, const GpuModel& from, con
     return launch.speed_of_light.tensor_pct > 1 && launch.flops.tensor.empty();
   });
   add_if(untyped_tensor && from.compute_capability != to.compute_capability,
-         "Tensor work is taken to be 16-bit. Record with --set full if some is FP64.");
+         "Tensor work is taken to be 16-bit. Record with --set full if some is of another type.");
   add_if(std::ranges::any_of(report.launches, &Launch::estimated),
          "The report's percentages are one-pass lower bounds. Record with --set sol for a better "
          "estimate.");
+  for (const Warning& warning : report.warnings) {
+    add_if(warning.code == "duration_differs", warning.message);
+  }
   return notes;
 }
 
@@ -119,6 +127,14 @@ Projection project(const Report& report, const GpuModel& target) {
     projection.estimated_ns += *kernel.estimated_ns;
   }
   if (projection.estimated_ns <= 0) {
+    for (const Launch& launch : report.launches) {
+      if (const auto type = missing_tensor_type(launch, target)) {
+        throw Error(
+            fmt::format("no kernel has an estimate: the tensor cores of the {} lack {}. Choose a "
+                        "newer GPU, or record the program with fp16.",
+                        printable(target.name), *type));
+      }
+    }
     throw Error(
         "the report has no launch with speed-of-light counters, which a projection needs. Record "
         "one with 'kanalyze --top 10 PROGRAM'.");

@@ -37,7 +37,8 @@ Number speedup_of(const RunPart& part) {
 }
 
 std::string times(Number speedup) {
-  return speedup ? fmt::format("{:.2f}x", *speedup) : std::string(unknown_text);
+  if (!speedup) return std::string(unknown_text);
+  return *speedup < 0.1 ? fmt::format("{:.2g}x", *speedup) : fmt::format("{:.2f}x", *speedup);
 }
 
 Table gains_table(const Projection& projection) {
