@@ -39,7 +39,8 @@ struct SurveyCopies {
   std::int64_t count = 0, bytes = 0;
   double total_ns = 0;
   Number bytes_per_s;
-  KANALYZE_FIELDS(direction, pageable, count, bytes, total_ns, bytes_per_s)
+  double exposed_ns = 0;  ///< While one of them ran and no kernel did.
+  KANALYZE_FIELDS(direction, pageable, count, bytes, total_ns, bytes_per_s, exposed_ns)
 };
 
 /// Calls of one function of the CUDA runtime or driver.
@@ -103,12 +104,14 @@ struct Survey {
   std::vector<SurveyCalls> waits;  ///< Only the time for which the host waited for the GPU.
   /// Under --top: what would gain most overall, first.
   std::optional<std::vector<Gain>> gains;
+  /// With `gains`: the part of kernel time whose launches the findings' rules could judge.
+  Number gains_cover_pct;
   /// Why a field is null, by its name.
   std::map<std::string, std::string> unknown;
 
   KANALYZE_FIELDS(wall_ns, verdict, time, before_cuda_ns, processes, contexts, streams, launches,
                   gpu_busy_pct, api_ns, dropped_records, gpus, kernels, copies, api, waits, gains,
-                  unknown)
+                  gains_cover_pct, unknown)
 };
 
 }  // namespace kanalyze

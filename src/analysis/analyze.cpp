@@ -47,7 +47,10 @@ void analyze(Report& report) {
     }
   }
   report.kernels = roll_up(report.launches);
-  if (report.survey && report.survey->gains) report.survey->gains = rank_gains(report);
+  if (report.survey && report.survey->gains) {
+    report.survey->gains = rank_gains(report);
+    report.survey->gains_cover_pct = gains_cover_pct(report);
+  }
 }
 
 }  // namespace kanalyze::analysis

@@ -29,7 +29,7 @@ Syntax syntax() {
            {"f,force", "", "overwrite PATH"},
            {"k,kernel-name", "TEXT",
             "only kernels whose name contains TEXT, or matches regex:E; repeatable"},
-           {"all", "", "text and markdown: show every launch, and every row of the tables"},
+           {"all", "", "show every launch, and every row of the tables"},
            {"counters", "", "text, markdown and html: show the raw counters"},
            {"rows", "launches|kernels|unmeasured|survey", "csv: the list that gives the rows"},
            {"reanalyze", "", "derive verdicts and findings afresh from the raw counters"},
@@ -72,6 +72,11 @@ Report read_selection(const std::string& path, const std::vector<std::string>& p
   std::erase_if(report.kernels, rejected);
   std::erase_if(report.unmeasured, rejected);
   if (report.survey) std::erase_if(report.survey->kernels, rejected);
+  if (report.survey && report.survey->gains) {
+    std::erase_if(*report.survey->gains, [&](const Gain& gain) {
+      return std::ranges::count(report.survey->kernels, gain.kernel, &SurveyKernel::kernel) == 0;
+    });
+  }
   if (!matched) fail_no_match(patterns.front(), passed_over);
   return report;
 }

@@ -45,7 +45,7 @@ capture::Skipped why_unmeasured(const ProcessCapture& capture, const SelectedLau
     return {0, "lost", "Profiling failed in this process: " + capture.failure->message};
   return {0, "lost",
           "The process ended before this launch was measured. If it crashes or hangs later on, "
-          "lower -c so that measuring finishes first."};
+          "select fewer launches so that measuring finishes first."};
 }
 
 void add_launches(Report& report, ProcessCapture& capture) {

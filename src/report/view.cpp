@@ -45,7 +45,7 @@ void View::finish(const Report& report) {
     case Format::markdown:
       return write_markdown(out_, report, style_);
     case Format::html:
-      return write_html(out_, report, style_.every_counter);
+      return write_html(out_, report, style_);
   }
 }
 

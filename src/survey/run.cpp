@@ -78,6 +78,15 @@ void add_survey(Report& report, activity::Run& run, const Observed& observed) {
                              "the end of that work. A normal exit keeps everything.",
                              counted(cut_short, "process", "processes"))});
   }
+  const auto allocates_managed = [](const SurveyCalls& calls) {
+    return calls.name.ends_with("Managed");
+  };
+  if (std::ranges::any_of(survey.api, allocates_managed)) {
+    launch::add_warning(report,
+                        {"managed_memory",
+                         "The program uses managed memory, whose migrations are not traced. They "
+                         "count as the time of the kernel or the host that waits for them."});
+  }
   if (survey.dropped_records > 0) {
     launch::add_warning(
         report, {"records_dropped",

@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "analysis/analyze.hpp"
+#include "analysis/survey/gains.hpp"
 #include "common/kernel_filter.hpp"
 #include "common/names.hpp"
 #include "common/text.hpp"
@@ -30,6 +32,18 @@ Warning nothing_to_measure(const Survey& survey, const Options& options) {
   names.resize(std::min(names.size(), most_listed));
   return {"no_match", fmt::format("No kernel matches -k. The program ran, closest first: {}.",
                                   fmt::join(short_names(names), ", "))};
+}
+
+/// The end of `text` on one line, as a warning must be.
+std::string last_lines(const std::string& text) {
+  constexpr std::size_t most_lines = 3;
+  std::vector<std::string> lines;
+  std::istringstream in(text);
+  for (std::string line; std::getline(in, line);) {
+    if (!line.empty()) lines.push_back(line);
+    if (lines.size() > most_lines) lines.erase(lines.begin());
+  }
+  return fmt::format("{}", fmt::join(lines, " / "));
 }
 
 /// The planned launches that the second run neither measured nor listed.
@@ -70,6 +84,11 @@ void join_runs(Report& measured, Report surveyed, const Plan& plan) {
     gpu.device = launch::add_device(measured, surveyed.devices.at(gpu.device));
   }
   measured.survey = std::move(surveyed.survey);
+  for (Warning& warning : measured.warnings) {
+    const bool repeated =
+        std::ranges::count(surveyed.warnings, warning.message, &Warning::message) > 0;
+    if (!repeated) warning.message.insert(0, "In the second run: ");
+  }
   for (Warning& warning : surveyed.warnings) launch::add_warning(measured, std::move(warning));
   if (measured.launches.empty()) return;
   if (const std::int64_t missing = count_missing(measured, plan); missing > 0) {
@@ -82,6 +101,16 @@ void join_runs(Report& measured, Report surveyed, const Plan& plan) {
   }
   measured.survey->gains.emplace();  // Marks the report as one whose gains the analysis ranks.
   analysis::analyze(measured);
+  if (const auto labels = analysis::timed_differently(measured); !labels.empty()) {
+    launch::add_warning(measured,
+                        {"duration_differs",
+                         fmt::format("When measured, {} ran much longer or shorter than in the "
+                                     "survey, so the estimates for the run may not hold. {}",
+                                     fmt::join(labels, ", "),
+                                     measured.options.cache_control == "none"
+                                         ? "Check that both runs do the same work."
+                                         : "If its data stays in L2, add --cache-control none.")});
+  }
 }
 
 launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job) {
@@ -115,7 +144,7 @@ launch::Outcome run_top(launch::Supervisor& supervisor, launch::Job job) {
     if (const std::string errors = streams.last_errors();
         measured.report.exit_code != 0 && !errors.empty()) {
       launch::add_warning(measured.report,
-                          {"run_differs", "The second run's stderr ended with:\n" + errors});
+                          {"run_differs", "Its stderr ended with: " + last_lines(errors)});
     }
     join_runs(measured.report, std::move(surveyed.report), job.plan);
     return {std::move(measured.report), measured.status};

@@ -139,6 +139,7 @@ TEST_CASE_METHOD(Folder, "top repeats the program with the same input and measur
   CHECK(top.survey->launches == 10);
   CHECK(top.devices.size() == 1);
   CHECK(top.options.top == 1);
+  CHECK_THAT(outcome.err, ContainsSubstring("Unknown: no measured launch has the counters"));
 }
 
 TEST_CASE_METHOD(Folder, "top chooses among the kernels that match") {
@@ -160,6 +161,37 @@ TEST_CASE_METHOD(Folder, "top does not repeat a program that failed") {
   CHECK(kanalyze({"--top", "1", stand_in, "fail"}).status == 3);
   CHECK(report().survey);
   CHECK_FALSE(warns("second_run"));
+}
+
+TEST_CASE_METHOD(Folder, "top says that it was the second run that failed") {
+  CHECK(kanalyze({"--top", "1", stand_in, "fail_again"}).status == 1);
+  const std::vector<Warning> warnings = report().warnings;
+  REQUIRE_FALSE(warnings.empty());
+  for (const Warning& warning : warnings) CHECK(warning.message.starts_with("In the second run: "));
+  CHECK(warnings.back().message.ends_with("ended with: Traceback / out of memory"));
+}
+
+TEST_CASE_METHOD(Folder, "a survey says that it cannot see managed memory move") {
+  REQUIRE(kanalyze({"survey", stand_in, "managed"}).status == 0);
+  CHECK(warns("managed_memory"));
+}
+
+TEST_CASE_METHOD(Folder, "a saved survey can be shown whole or for one kernel") {
+  Report saved{.survey = Survey{.gains = std::vector<Gain>{}, .gains_cover_pct = 40}};
+  for (int i = 10; i < 40; ++i) {
+    const std::string name = "kernel" + std::to_string(i);
+    saved.survey->kernels.push_back({name, name, name});
+    saved.survey->gains->push_back({name, name});
+  }
+  write_report(saved, path() / "saved.json");
+  CHECK_THAT(kanalyze({"report", "saved.json"}).out,
+             !ContainsSubstring("kernel39") && ContainsSubstring("Only 40.0 % of kernel time"));
+  for (const char* format : {"text", "markdown", "html"}) {
+    CHECK_THAT(kanalyze({"report", "saved.json", "--all", "--format", format}).out,
+               ContainsSubstring("kernel39"));
+  }
+  CHECK_THAT(kanalyze({"report", "saved.json", "-k", "kernel39"}).out,
+             ContainsSubstring("start with kernel39"));
 }
 
 TEST_CASE_METHOD(Folder, "top refuses options that choose launches") {

@@ -27,7 +27,8 @@ void write_journal(const char* folder, const std::string& mode, int launches) {
   journal.write(gpu);
   journal.write(survey::Block::kernel_name, "_Z5heavyv");
   journal.write(survey::Block::kernel_name, mode == "odd_name" ? "a\"b\x1b[2J\xff" : "_Z5lightv");
-  journal.write(survey::Block::function_name, "cudaLaunchKernel");
+  journal.write(survey::Block::function_name,
+                mode == "managed" ? "cudaMallocManaged" : "cudaLaunchKernel");
   std::int64_t time = survey::now_ns();
   std::vector<Event> events;
   for (int i = 0; i < launches; ++i, time += 4000) {
@@ -81,6 +82,7 @@ int main(int argc, char** argv) try {
   std::getline(std::cin, input);
   std::cout << input << '\n' << std::flush;
   if (const char* plan = std::getenv(plan_variable)) {
+    if (mode == "fail_again") throw std::runtime_error("Traceback\n\nout of memory");
     write_capture(capture::read_plan(plan), input);
   } else {
     write_journal(std::getenv(survey::folder_variable), mode, argc > 2 ? std::stoi(argv[2]) : 10);

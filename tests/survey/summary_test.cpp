@@ -128,6 +128,17 @@ TEST_CASE_METHOD(Recorder, "the largest part of the time is the verdict") {
   CHECK_THAT(survey.verdict.reason, ContainsSubstring(bound == "host" ? "90" : "80"));
 }
 
+TEST_CASE_METHOD(Recorder, "the verdict blames the copies that no kernel hid") {
+  Event pageable = span(Kind::copy, 90, 180), second = span(Kind::copy, 180, 260);
+  pageable.pageable = second.pageable = true;
+  second.direction = activity::Direction::device_to_host;
+  const Survey survey =
+      summary({span(Kind::kernel, 1, 100), span(Kind::copy, 2, 99), pageable, second});
+  CHECK(survey.copies.at(0).exposed_ns == 0);
+  CHECK(survey.copies.at(1).exposed_ns == 80 * us);
+  CHECK_THAT(survey.verdict.reason, ContainsSubstring("cudaMallocHost"));
+}
+
 TEST_CASE_METHOD(Recorder, "a call waits only while the GPU works") {
   const Survey survey =
       summary({span(Kind::call, 1, 6, launch_call), span(Kind::kernel, 3, 1000),
@@ -259,6 +270,28 @@ TEST_CASE("top warns when the second run lacks a chosen launch") {
   survey::join_runs(measured, {.survey = Survey{}}, {.instances = {{"a", {2, 9}}}});
   REQUIRE(measured.warnings.size() == 1);
   CHECK_THAT(measured.warnings[0].message, ContainsSubstring("never reached 1 launch "));
+}
+
+TEST_CASE("top says how much was examined and what ran at another speed") {
+  Report report;
+  report.survey = Survey{.kernels = {{.mangled = "lost", .kernel_time_pct = 60},
+                                     {.mangled = "a",
+                                      .label = "a",
+                                      .kernel_time_pct = 30,
+                                      .representatives = {{1, 100e3, 100}}},
+                                     {.mangled = "b",
+                                      .label = "b",
+                                      .kernel_time_pct = 10,
+                                      .representatives = {{1, 1e3, 100}}}}};
+  report.launches = {{.mangled = "a", .instance = 1, .duration_ns = 260e3},
+                     {.mangled = "b",
+                      .instance = 1,
+                      .duration_ns = 3e3,
+                      .unknown = {{"findings", "needs --set full"}}}};
+  CHECK(analysis::gains_cover_pct(report) == 30);
+  CHECK(analysis::timed_differently(report) == std::vector<std::string>{"a"});
+  report.launches[0].duration_ns = 120e3;
+  CHECK(analysis::timed_differently(report).empty());
 }
 
 TEST_CASE("mean power is energy over the time between the readings") {

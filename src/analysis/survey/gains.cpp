@@ -84,4 +84,35 @@ std::vector<Gain> rank_gains(const Report& report) {
   return gains;
 }
 
+double gains_cover_pct(const Report& report) {
+  auto measured = weigh_launches(report);
+  double pct = 0;
+  for (const SurveyKernel& kernel : report.survey->kernels) {
+    for (const auto& [launch, weight] : measured[kernel.mangled]) {
+      if (!launch->unknown.contains("findings")) pct += weight * kernel.kernel_time_pct;
+    }
+  }
+  return pct;
+}
+
+std::vector<std::string> timed_differently(const Report& report) {
+  // A choice, well above what clocks and the counters' own cost of a few microseconds explain.
+  constexpr double from_ratio = 1.5, from_ns = 5000;
+  auto measured = weigh_launches(report);
+  std::vector<std::string> labels;
+  for (const SurveyKernel& kernel : report.survey->kernels) {
+    double then_ns = 0, now_ns = 0;
+    for (const auto& [launch, weight] : measured[kernel.mangled]) {
+      const auto surveyed =
+          std::ranges::find(kernel.representatives, launch->instance, &Representative::instance);
+      if (surveyed == kernel.representatives.end()) continue;
+      then_ns += weight * surveyed->duration_ns;
+      now_ns += weight * *launch->duration_ns;
+    }
+    const auto [shorter, longer] = std::minmax(then_ns, now_ns);
+    if (longer > from_ratio * shorter && longer - shorter > from_ns) labels.push_back(kernel.label);
+  }
+  return labels;
+}
+
 }  // namespace kanalyze::analysis

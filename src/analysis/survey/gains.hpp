@@ -21,4 +21,10 @@ std::map<std::string, std::vector<WeightedLaunch>> weigh_launches(const Report& 
 /// The findings of an analysed report with a survey, by the time that they would save the run.
 std::vector<Gain> rank_gains(const Report& report);
 
+/// The part of the survey's kernel time whose launches the findings' rules could judge.
+double gains_cover_pct(const Report& report);
+
+/// The kernels that ran much longer or shorter when measured than in the survey.
+std::vector<std::string> timed_differently(const Report& report);
+
 }  // namespace kanalyze::analysis

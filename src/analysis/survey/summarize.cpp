@@ -41,6 +41,11 @@ struct GpuState {
   std::int64_t memory_bytes = 0, peak_memory_bytes = 0;
 };
 
+struct CopyKind {
+  SurveyCopies copies;
+  Coverage with_kernels;
+};
+
 /// A call that may be waiting for the GPU. For how long is known once the sweep has passed it.
 struct OpenWait {
   std::int64_t end_ns;
@@ -163,9 +168,14 @@ class Summarizer {
     const auto duration_ns = static_cast<double>(event.end_ns - event.start_ns);
     if (is_kernel) {
       process.kernels[event.name]->add(++process.instances[event.name], duration_ns);
+      any_kernel_.add(event.start_ns, event.end_ns);
+      for (auto& [key, kind] : copies_) kind.with_kernels.add(event.start_ns, event.end_ns);
       return;
     }
-    SurveyCopies& copies = copies_[{event.direction, event.pageable}];
+    auto& [copies, with_kernels] =
+        copies_.try_emplace({event.direction, event.pageable}, CopyKind{{}, any_kernel_})
+            .first->second;
+    with_kernels.add(event.start_ns, event.end_ns);
     ++copies.count;
     copies.bytes += event.amount;
     copies.total_ns += duration_ns;
@@ -245,7 +255,9 @@ class Summarizer {
   }
 
   void list_copies() {
-    for (auto& [key, copies] : copies_) {
+    for (auto& [key, kind] : copies_) {
+      SurveyCopies& copies = kind.copies;
+      copies.exposed_ns = kind.with_kernels.total_ns() - any_kernel_.total_ns();
       copies.direction = activity::direction_names.at(static_cast<std::size_t>(key.first));
       copies.pageable = key.second;
       if (copies.total_ns > 0) {
@@ -269,13 +281,14 @@ class Summarizer {
   const activity::Run& run_;
   Survey survey_;
   Timeline timeline_;
+  Coverage any_kernel_;
   bool cuda_started_ = false;
   std::int64_t last_ns_ = 0;
   std::vector<ProcessState> processes_;
   std::vector<GpuState> gpus_;
   std::map<std::string, KernelTally> kernels_;
   std::map<std::string, Function> functions_;
-  std::map<std::pair<activity::Direction, bool>, SurveyCopies> copies_;
+  std::map<std::pair<activity::Direction, bool>, CopyKind> copies_;
   std::priority_queue<OpenWait> waits_;
 };
 

@@ -20,7 +20,8 @@ std::string about_kernels(const Survey& survey) {
 std::string about_transfers(const Survey& survey) {
   const char* advice = "Move less data, in fewer copies, or overlap them with kernels on streams.";
   if (survey.copies.empty()) return advice;
-  const SurveyCopies& most = survey.copies.front();
+  const SurveyCopies& most =
+      *std::ranges::max_element(survey.copies, {}, &SurveyCopies::exposed_ns);
   return fmt::format(
       "{} moved {} at {}. {}",
       most.direction == "memset" ? counted(most.count, "memset")

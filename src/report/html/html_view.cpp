@@ -176,15 +176,15 @@ void write_scripts(std::ostream& out) {
 
 }  // namespace
 
-void write_html(std::ostream& out, const Report& report, bool every_counter) {
-  const Outline outline(report, every_counter);
+void write_html(std::ostream& out, const Report& report, const TextStyle& style) {
+  const Outline outline(report, style.every_counter);
   begin_page(out, report_title(report));
   out << "<p class=\"muted\">" << html_text(report_subtitle(report)) << "</p>\n";
   for (const Warning& warning : report.warnings) {
     out << "<p class=\"warning\"><b>Warning (" << html_text(warning.code) << "):</b> "
         << html_text(elide(warning.message, max_text_bytes)) << "</p>\n";
   }
-  for (const Table& table : outline.survey_tables()) write_html(out, table);
+  for (const Table& table : outline.survey_tables(style.every_launch)) write_html(out, table);
   if (!report.launches.empty()) out << asset("report.html");
   const Table ranks = ranks_table(outline.kernels(), true);
   if (!ranks.rows.empty()) write_html(out, ranks);

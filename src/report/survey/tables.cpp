@@ -14,11 +14,12 @@ namespace {
 constexpr auto right = Table::Align::right;
 constexpr std::size_t most_kernels = 15, most_calls = 8, most_gains = 5;
 
-/// The first `most` items. The table's notes say how many the report has beyond them.
+/// The first `most` items, or `all`. The table's notes say how many the report has beyond them.
 template <class Item>
-std::span<const Item> first(const std::vector<Item>& items, std::size_t most, Table& table) {
-  if (items.size() <= most) return items;
-  table.notes.push_back(fmt::format("{} more in the JSON report.",
+std::span<const Item> first(const std::vector<Item>& items, std::size_t most, bool all,
+                            Table& table) {
+  if (all || items.size() <= most) return items;
+  table.notes.push_back(fmt::format("{} more; 'kanalyze report FILE --all' shows them.",
                                     format_count(static_cast<std::int64_t>(items.size() - most))));
   return {items.data(), most};
 }
@@ -28,7 +29,7 @@ std::string spaced(std::string name) {
   return name;
 }
 
-Table gains_table(const Survey& survey) {
+Table gains_table(const Survey& survey, bool all) {
   const std::vector<Gain>& gains = *survey.gains;
   Table table{"What would gain most overall (estimates)",
               {{"Kernel"},
@@ -40,13 +41,21 @@ Table gains_table(const Survey& survey) {
   if (survey.verdict.bound != "kernels") {
     table.notes.push_back("More is to be gained outside the kernels. " + survey.verdict.reason);
   }
+  if (survey.gains_cover_pct == 0) {
+    table.notes.emplace_back("Unknown: no measured launch has the counters that findings need.");
+    return table;
+  }
+  if (survey.gains_cover_pct < 99.95) {
+    table.notes.push_back(fmt::format("Only {} of kernel time was examined.",
+                                      format_percent(survey.gains_cover_pct)));
+  }
   if (gains.empty()) {
     table.notes.emplace_back("The measured kernels have no finding with an estimated gain.");
     return table;
   }
   table.notes.push_back(fmt::format("Among the kernels, start with {}: {} {}", gains[0].label,
                                     gains[0].summary, gains[0].advice));
-  for (const Gain& gain : first(gains, most_gains, table)) {
+  for (const Gain& gain : first(gains, most_gains, all, table)) {
     table.rows.push_back({gain.label, gain.finding, format_percent(gain.kernel_run_pct),
                           fmt::format("{:.2f}x", gain.kernel_speedup),
                           format_duration(gain.saved_ns),
@@ -80,7 +89,7 @@ Table time_table(const Survey& survey) {
   return table;
 }
 
-Table kernels_table(const std::vector<SurveyKernel>& kernels) {
+Table kernels_table(const std::vector<SurveyKernel>& kernels, bool all) {
   Table table{"Kernels by total time",
               {{"Kernel"},
                {"Launches", right},
@@ -89,7 +98,7 @@ Table kernels_table(const std::vector<SurveyKernel>& kernels) {
                {"Mean", right},
                {"Min", right},
                {"Max", right}}};
-  for (const SurveyKernel& kernel : first(kernels, most_kernels, table)) {
+  for (const SurveyKernel& kernel : first(kernels, most_kernels, all, table)) {
     table.rows.push_back({kernel.label, format_count(kernel.launches),
                           format_duration(kernel.total_ns), format_percent(kernel.run_pct),
                           format_duration(kernel.mean_ns), format_duration(kernel.min_ns),
@@ -115,9 +124,9 @@ Table copies_table(const std::vector<SurveyCopies>& copies) {
   return table;
 }
 
-Table calls_table(std::string title, const std::vector<SurveyCalls>& calls) {
+Table calls_table(std::string title, const std::vector<SurveyCalls>& calls, bool all) {
   Table table{std::move(title), {{"Call"}, {"Count", right}, {"Total", right}, {"Longest", right}}};
-  for (const SurveyCalls& row : first(calls, most_calls, table)) {
+  for (const SurveyCalls& row : first(calls, most_calls, all, table)) {
     table.rows.push_back({row.name, format_count(row.calls), format_duration(row.total_ns),
                           format_duration(row.max_ns)});
   }
@@ -154,16 +163,16 @@ Table job_table(const Survey& survey) {
 
 }  // namespace
 
-std::vector<Table> survey_tables(const Survey& survey) {
+std::vector<Table> survey_tables(const Survey& survey, bool all) {
   std::vector<Table> tables = {
       time_table(survey),
-      kernels_table(survey.kernels),
+      kernels_table(survey.kernels, all),
       copies_table(survey.copies),
-      calls_table("CUDA calls, " + format_duration(survey.api_ns) + " in all", survey.api),
-      calls_table("Where the host waits for the GPU", survey.waits),
+      calls_table("CUDA calls, " + format_duration(survey.api_ns) + " in all", survey.api, all),
+      calls_table("Where the host waits for the GPU", survey.waits, all),
       job_table(survey)};
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
-  if (survey.gains) tables.insert(tables.begin(), gains_table(survey));
+  if (survey.gains) tables.insert(tables.begin(), gains_table(survey, all));
   return tables;
 }
 

@@ -129,12 +129,12 @@ std::vector<const Launch*> Outline::shown_launches(bool all) const {
   return shown;
 }
 
-std::vector<Table> Outline::survey_tables() const {
-  return report_.survey ? report::survey_tables(*report_.survey) : std::vector<Table>();
+std::vector<Table> Outline::survey_tables(bool all) const {
+  return report_.survey ? report::survey_tables(*report_.survey, all) : std::vector<Table>();
 }
 
 std::vector<Table> Outline::leading_tables(bool all) const {
-  std::vector<Table> tables = survey_tables();
+  std::vector<Table> tables = survey_tables(all);
   if (report_.launches.size() <= 1) return tables;
   for (const Table& table : {kernels_table(kernels_, all), ranks_table(kernels_, all)}) {
     if (!table.rows.empty()) tables.push_back(table);

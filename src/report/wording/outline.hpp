@@ -32,7 +32,7 @@ class Outline {
 
   /// The launches that get a card: all of a short report, else one each of the heaviest kernels.
   [[nodiscard]] std::vector<const Launch*> shown_launches(bool all) const;
-  [[nodiscard]] std::vector<Table> survey_tables() const;
+  [[nodiscard]] std::vector<Table> survey_tables(bool all) const;
   /// What comes before the cards: the survey, the kernels and their spread over ranks.
   [[nodiscard]] std::vector<Table> leading_tables(bool all) const;
   /// What follows them: unmeasured launches, grouped.
