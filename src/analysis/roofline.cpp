@@ -85,7 +85,13 @@ void derive_roofline(const Subject& subject) {
   };
   roofline.dram_flops_per_byte = intensity(dram);
   roofline.l2_flops_per_byte = intensity(l2);
-  roofline.l1_flops_per_byte = intensity(l1);
+  constexpr double bypassed_below = 0.01;
+  if (subject.launch.shared_bytes > 0 && l1.amount / l2.amount < bypassed_below) {
+    subject.explain("roofline.l1_flops_per_byte",
+                    "the data bypasses L1 on its way to shared memory");
+  } else {
+    roofline.l1_flops_per_byte = intensity(l1);
+  }
 
   const Roof limiting = slowest({arithmetic, dram, l2, l1});
   roofline.roof_pct = subject.field("roofline.roof_pct", 100 * limiting.seconds() / seconds);

@@ -46,6 +46,38 @@ TEST_CASE("each recorded flaw is found and its repair gained what is estimated")
   check_estimates(report);
 }
 
+TEST_CASE("advice on occupancy names what its estimate assumes") {
+  Report report = analysed("flaws");
+  report.launches = {only_launch(report, "lookup<Flawed")};
+  CHECK_THAT(report.launches[0].findings.at(0).advice,
+             ContainsSubstring("The estimate is for an occupancy of 100"));
+  // A synthetic carve-out: the driver allows as few blocks, though they need far less.
+  report.launches[0].shared_bytes = 8192;
+  analysis::analyze(report);
+  CHECK_THAT(report.launches[0].findings.at(0).advice, ContainsSubstring("Carveout"));
+}
+
+TEST_CASE("cuDNN's attention is not blamed for its few warps") {
+  Report report = read_report(fixture("projection/h100/torch.json"));
+  analysis::analyze(report);
+  CHECK(only_launch(report, "sdpa").verdict.limiter == "stalls");
+}
+
+TEST_CASE("a product that loads through TMA has no intensity at L1") {
+  const Launch launch = launches_of(analysed("products"), "nvjet").at(0);
+  CHECK_FALSE(launch.roofline.value().l1_flops_per_byte);
+  CHECK(launch.unknown.contains("roofline.l1_flops_per_byte"));
+  CHECK(launch.roofline->l2_flops_per_byte > 0);
+}
+
+TEST_CASE("the demo's recording has every counter and today's analysis") {
+  Report report = read_report(source_dir() / "samples/recorded/weather.json");
+  const std::string recorded = json_of(report);
+  analysis::analyze(report);
+  CHECK((json_of(report) == recorded));
+  CHECK_THAT(recorded, !ContainsSubstring("needs --set"));
+}
+
 TEST_CASE("recorded cuBLAS products count 2MNK operations") {
   check_products(analysed("products"));
 }

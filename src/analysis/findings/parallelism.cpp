@@ -13,24 +13,34 @@ using metrics::thresholds;
 
 std::string whole(double count) { return format_number(std::round(count)); }
 
-/// What caps occupancy, and how to lift the cap.
-std::pair<std::string, std::string> occupancy_cap(const Subject& subject) {
+/// What caps occupancy, and how to lift the cap. The estimate is for `factor` times the blocks.
+std::pair<std::string, std::string> occupancy_cap(const Subject& subject, double factor) {
   const auto& [launch, device, counters] = subject;
   const std::int64_t twice_the_blocks = 2 * *launch.occupancy.blocks_per_sm;
+  const std::string further =
+      factor > 2 ? " The estimate is for an occupancy of " +
+                       format_percent(factor * *launch.occupancy.theoretical_pct) + "."
+                 : "";
   const std::string& limiter = *launch.occupancy.limiter;
   if (limiter == "registers") {
     return {fmt::format("{} registers a thread", launch.registers_per_thread.value_or(0)),
             fmt::format("Keep fewer values live, or cap the registers with __launch_bounds__({}, "
-                        "{}) and check that nothing spills.",
-                        subject.threads_per_block(), twice_the_blocks)};
+                        "{}) and check that nothing spills.{}",
+                        subject.threads_per_block(), twice_the_blocks, further)};
   }
   if (limiter == "shared_memory") {
     const std::int64_t allowance =
         device.shared_bytes_per_sm / twice_the_blocks - device.reserved_shared_bytes_per_block;
-    return {format_bytes(launch.shared_bytes) + " of shared memory a block",
+    const std::string cap = format_bytes(launch.shared_bytes) + " of shared memory a block";
+    if (launch.shared_bytes <= allowance) {
+      return {cap,
+              "The SM has shared memory for more blocks, so raise "
+              "cudaFuncAttributePreferredSharedMemoryCarveout, or use fewer named barriers."};
+    }
+    return {cap,
             fmt::format("Use less shared memory ({} or less doubles the blocks on an SM), or share "
-                        "it between more threads in each block.",
-                        format_bytes(allowance))};
+                        "it between more threads in each block.{}",
+                        format_bytes(allowance), further)};
   }
   return {
       fmt::format("blocks of {} threads", whole(subject.threads_per_block())),
@@ -101,7 +111,7 @@ Result low_occupancy(const Subject& subject) {
   const double factor = std::min(100 / *occupancy.theoretical_pct, *occupancy.waves);
   const double speedup = speedup_from_more_warps(subject, factor);
   if (!worthwhile(speedup)) return std::nullopt;
-  auto [cap, advice] = occupancy_cap(subject);
+  auto [cap, advice] = occupancy_cap(subject, factor);
   return Finding{
       .summary = "Too few warps fit on an SM to hide each other's waits.",
       .evidence = fmt::format("With {}, an SM holds {}: {} occupancy, of which {} was reached.",

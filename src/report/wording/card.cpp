@@ -70,9 +70,10 @@ std::vector<Bar> bars(const Launch& launch) {
     return Bar{label, value, percent_text(value, launch.estimated), std::move(note),
                label == limiter};
   };
+  std::string l1_note = traffic_note(launch, launch.bytes.l1);
+  if (!l1_note.empty() && launch.shared_bytes > 0) l1_note += ", plus shared memory";
   // A cache's percentage is of its busiest part, so it is not its bandwidth over a peak.
-  return {make("SM", pct.sm_pct, arithmetic_note(launch)),
-          make("L1", pct.l1_pct, traffic_note(launch, launch.bytes.l1)),
+  return {make("SM", pct.sm_pct, arithmetic_note(launch)), make("L1", pct.l1_pct, l1_note),
           make("L2", pct.l2_pct, traffic_note(launch, launch.bytes.l2)),
           make("DRAM", pct.dram_pct,
                traffic_note(launch, dram_bytes(launch), launch.peak.dram_bytes_per_s))};
@@ -110,7 +111,11 @@ std::string resources_text(const Launch& launch) {
 }
 
 std::string roofline_text(const Roofline& roofline) {
-  if (!roofline.precision || !roofline.flops_per_s) return "";
+  if (!roofline.precision || !roofline.flops_per_s) {
+    if (!roofline.limiting_roof || !roofline.roof_pct) return "";
+    return fmt::format("no FLOPs; the traffic is {} of the {} roof",
+                       format_percent(roofline.roof_pct), unit_name(*roofline.limiting_roof));
+  }
   std::string text =
       fmt::format("{} {}", format_flop_rate(roofline.flops_per_s), unit_name(*roofline.precision));
   if (roofline.limiting_roof && roofline.roof_pct) {
@@ -274,7 +279,10 @@ Card make_card(const Report& report, const Launch& launch, std::string title,
   if (launch.estimated && launch.verdict.bound) card.verdict += " (estimate)";
   card.reason = launch.verdict.reason;
   if (launch.verdict.limiter == "small_grid" && launch.findings.empty()) {
-    card.reason += " Make the problem larger.";
+    // One block may be all there is at any size, as in a reduction's last step.
+    const bool one_block = launch.grid == Dim3{1, 1, 1};
+    card.reason += one_block ? " Give it more blocks, or fuse it with another kernel."
+                             : " Make the problem larger.";
   }
   card.facts = facts(launch, card.title, report.options);
   card.stalls = stalls(launch);
