@@ -34,7 +34,7 @@ STOPWATCH = """<script>addEventListener("load", () => {
 
 @dataclass(frozen=True)
 class Cost:
-    seconds: float  # CPU time of all threads, which other load on the machine hardly changes.
+    seconds: float  # CPU time of all threads.
     peak_bytes: float
 
 
@@ -45,6 +45,10 @@ def measure(*command: str | Path) -> Cost:
     if process.returncode != 0:
         sys.exit(f"failed with status {process.returncode}: {command}")
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def median_cost(*command: str | Path) -> Cost:
+    return sorted((measure(*command) for _ in range(3)), key=lambda cost: cost.seconds)[1]
 
 
 @dataclass(frozen=True)
@@ -78,12 +82,11 @@ class Bench:
     def commands(self, launches: int) -> dict[str, Cost]:
         old, new = (self.stretch(launches, KERNELS, seed) for seed in (0, 1))
         print(f"{launches:,} launches: {old.stat().st_size / 1e6:,.0f} MB of JSON", file=sys.stderr)
-        measure(self.kanalyze, "diff", old, new)  # Not counted: the first run meets cold caches.
         costs = {
-            f"`report --format {name}`": measure(self.kanalyze, "report", old, "--format", name)
+            f"`report --format {name}`": median_cost(self.kanalyze, "report", old, "--format", name)
             for name in FORMATS
         }
-        return costs | {"`diff`": measure(self.kanalyze, "diff", old, new)}
+        return costs | {"`diff`": median_cost(self.kanalyze, "diff", old, new)}
 
     def page(self, chromium: str, kernels: int) -> tuple[float, int]:
         """The median seconds from navigation until the page is laid out, and its size."""

@@ -18,6 +18,11 @@ class Counters {
 
   /// Adds or replaces a value. NaN and infinities are stored as unknown.
   void set(std::string_view name, Number value);
+  /// Makes this the counter at `index`, for filling a copy of similar counters in order: a name
+  /// that is there already costs no search, and another drops those from `index` on.
+  void refill(std::size_t index, std::string_view name, Number value);
+  /// Keeps at most the first `count`.
+  void truncate(std::size_t count);
   [[nodiscard]] Number get(std::string_view name) const;
   [[nodiscard]] bool contains(std::string_view name) const;
 

@@ -34,6 +34,17 @@ void Counters::set(std::string_view name, Number value) {
   }
 }
 
+void Counters::refill(std::size_t index, std::string_view name, Number value) {
+  if (index < entries_.size() && entries_[index].first == name) {
+    entries_[index].second = value && std::isfinite(*value) ? value : std::nullopt;
+  } else {
+    truncate(index);
+    set(name, value);
+  }
+}
+
+void Counters::truncate(std::size_t count) { entries_.resize(std::min(count, entries_.size())); }
+
 Number Counters::get(std::string_view name) const {
   const auto found = std::ranges::find(entries_, name, &Entry::first);
   return found != entries_.end() ? found->second : std::nullopt;

@@ -148,6 +148,16 @@ struct Drift {
 
 }  // namespace
 
+TEST_CASE_METHOD(Scratch, "a launch inherits no counter from the one before") {
+  Report report{.devices = {{}}};
+  double next = 0;
+  for (const std::string names : {"abc", "abc", "ab", "", "abcd", "ba", "bc", "x"}) {
+    Launch& launch = report.launches.emplace_back();
+    for (const char name : names) launch.counters.set(std::string(1, name), ++next);
+  }
+  CHECK(json_of(read(json_of(report))) == json_of(report));
+}
+
 TEST_CASE("the schema describes every field of the structs and no other") {
   Drift drift;
   drift.compare<Report>(drift.root, "report");

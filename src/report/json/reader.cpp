@@ -125,7 +125,7 @@ class Reader {
       check_count(limits::counters, "counters a launch");
       Number value;
       read_value(slot_for(value));
-      static_cast<Counters*>(container.target)->set(frame.key, value);
+      counters_.refill(index, frame.key, value);
       return;
     }
     if (stack_.size() == 1) {
@@ -139,6 +139,10 @@ class Reader {
 
   void finish(Slot slot, std::size_t count) {
     if (slot.type->length != 0 && slot.type->length != count) note_mismatch(slot.type->expected);
+    if (holds<Counters>(slot)) {
+      counters_.truncate(count);
+      *static_cast<Counters*>(slot.target) = counters_;
+    }
     if (holds<std::vector<Launch>>(slot)) has_launches_ = true;
     if (holds<Launch>(slot)) finish_launch(report_.launches.back());
   }
@@ -189,6 +193,7 @@ class Reader {
   const LaunchHook& keep_;
   Report report_;
   std::vector<Frame> stack_;
+  Counters counters_;  ///< Those being read. Most launches have the names of the one before.
   bool in_order_ = true, has_launches_ = false;
   std::string mismatch_;
   std::optional<DeviceUse> highest_device_;
