@@ -1,5 +1,7 @@
 #include "analysis/steps.hpp"
 
+#include "metrics/thresholds.hpp"
+
 namespace kanalyze::analysis {
 namespace {
 
@@ -43,6 +45,10 @@ bool Subject::fp16_only_moves() const {
   constexpr double most_instructions_share = 0.1;
   return counters["hadd"] + counters["hmul"] <= 0 &&
          fp16_pct() < most_instructions_share * counters["issue_pct"];
+}
+
+bool Subject::is_tensor_kernel() const {
+  return launch.speed_of_light.tensor_pct >= metrics::thresholds().tensor_kernel_from_pct;
 }
 
 }  // namespace kanalyze::analysis

@@ -79,9 +79,7 @@ std::pair<const char*, std::string> latency_cause(const Subject& subject) {
   const std::string idle = fmt::format(
       "No unit is more than {} busy",
       format_percent(std::max(launch.speed_of_light.sm_pct, launch.speed_of_light.memory_pct)));
-  // Tensor-core kernels hide their waits by pipelining, with few warps on purpose.
-  const bool pipelines = launch.speed_of_light.tensor_pct >= thresholds().tensor_kernel_from_pct;
-  if (!pipelines && counters["occupancy"] < thresholds().low_occupancy_below_pct) {
+  if (!subject.is_tensor_kernel() && counters["occupancy"] < thresholds().low_occupancy_below_pct) {
     return {"low_occupancy",
             fmt::format("{}, and at {} occupancy the SMs have too few warps to hide their waits",
                         idle, format_percent(occupancy.achieved_pct))};

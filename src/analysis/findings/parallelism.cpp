@@ -105,8 +105,7 @@ Result low_occupancy(const Subject& subject) {
   const auto& [launch, device, counters] = subject;
   const Occupancy& occupancy = launch.occupancy;
   if (*occupancy.theoretical_pct >= thresholds().low_occupancy_below_pct) return std::nullopt;
-  // Tensor-core kernels spend registers and shared memory on purpose, to hide waits by pipelining.
-  if (launch.speed_of_light.tensor_pct >= thresholds().tensor_kernel_from_pct) return std::nullopt;
+  if (subject.is_tensor_kernel()) return std::nullopt;
   // More room helps only as far as there are blocks waiting for it.
   const double factor = std::min(100 / *occupancy.theoretical_pct, *occupancy.waves);
   const double speedup = speedup_from_more_warps(subject, factor);
