@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "common/nvml.hpp"
+
 namespace kanalyze::cupti {
 
 /// Read-only questions to NVML about one GPU. Without NVML, every answer is unknown.
@@ -15,7 +17,7 @@ class GpuMonitor {
   [[nodiscard]] std::optional<unsigned> process_count() const;
 
  private:
-  void* library_;
+  Nvml nvml_;
   void* device_ = nullptr;
 };
 

@@ -1,35 +1,19 @@
 #include "survey/energy.hpp"
 
-#include <dlfcn.h>
-
 #include <array>
 
+#include "common/nvml.hpp"
 #include "survey/journal.hpp"
 
 namespace kanalyze::survey {
-namespace {
-
-/// The few calls that are needed, as NVML's reference declares them. Each returns 0 on success.
-struct Nvml {
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-  bool started = library != nullptr && call("nvmlInit_v2");
-
-  template <class... Arguments>
-  bool call(const char* name, Arguments... arguments) const {
-    const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));
-    return function != nullptr && function(arguments...) == 0;
-  }
-};
-
-}  // namespace
 
 EnergyReading read_energy() {
   static const Nvml nvml;
   EnergyReading reading;
   unsigned count = 0;
-  if (!nvml.started || !nvml.call("nvmlDeviceGetCount_v2", &count)) {
-    reading.problem = nvml.library == nullptr ? "NVML (libnvidia-ml.so.1) was not found."
-                                              : "NVML does not start. Check that nvidia-smi works.";
+  if (!nvml.started() || !nvml.succeeds("nvmlDeviceGetCount_v2", &count)) {
+    reading.problem = nvml.found() ? "NVML does not start. Check that nvidia-smi works."
+                                   : "NVML (libnvidia-ml.so.1) was not found.";
     return reading;
   }
   reading.problem = "NVML gives no energy for this GPU, as under MIG and on most virtual GPUs.";
@@ -37,9 +21,9 @@ EnergyReading read_energy() {
     void* device = nullptr;
     std::array<char, 96> uuid{};
     unsigned long long millijoules = 0;
-    if (nvml.call("nvmlDeviceGetHandleByIndex_v2", index, &device) &&
-        nvml.call("nvmlDeviceGetUUID", device, uuid.data(), unsigned{uuid.size()}) &&
-        nvml.call("nvmlDeviceGetTotalEnergyConsumption", device, &millijoules)) {
+    if (nvml.succeeds("nvmlDeviceGetHandleByIndex_v2", index, &device) &&
+        nvml.succeeds("nvmlDeviceGetUUID", device, uuid.data(), unsigned{uuid.size()}) &&
+        nvml.succeeds("nvmlDeviceGetTotalEnergyConsumption", device, &millijoules)) {
       reading.joules[uuid.data()] = static_cast<double>(millijoules) / 1000;
     }
   }
