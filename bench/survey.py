@@ -14,6 +14,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+PROGRAM_S = 10
 MOST_ADDED_PCT = 5
 MOST_GROWTH_MB = 20
 MOST_LAUNCHER_MB = 50
@@ -52,32 +53,37 @@ def run(command: list[str]) -> Run:
     return Run(seconds, output, peak_mb)
 
 
-def program(build: Path, scenario: str) -> list[str]:
-    return [str(build / "samples/known_timelines"), scenario]
-
-
-def surveyed(build: Path, scenario: str, launches: int) -> Run:
+def surveyed(build: Path, program: list[str], launches: int) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         survey = [str(build / "bin/kanalyze"), "survey", "-q", "-o", str(report)]
-        result = run(survey + program(build, scenario))
+        result = run(survey + program)
         recorded = json.loads(report.read_text())["survey"]["launches"]
     if recorded != launches:
-        sys.exit(f"the survey of {scenario} has {recorded} launches, not {launches}")
+        sys.exit(f"the survey of {' '.join(program)} has {recorded} launches, not {launches}")
     return result
 
 
 def time_rows(build: Path) -> list[Row]:
-    run(program(build, "graph"))  # Wakes the driver, which the first timed run would pay for.
-    alone = run(program(build, "gpu_bound")).seconds
-    traced = surveyed(build, "gpu_bound", 56_000).seconds
+    def program(launches: int) -> list[str]:
+        return [str(build / "samples/workloads"), "gpu_bound", str(launches)]
+
+    # The first start of the driver and of CUPTI is slower, which no timed run should pay for.
+    surveyed(build, program(1), 1)
+    trial_launches = 5000
+    trial = run(program(trial_launches))
+    loop_s = float(dict(line.split() for line in trial.output.splitlines())["loop_s"])
+    launches = round(trial_launches * (PROGRAM_S - (trial.seconds - loop_s)) / loop_s)
+
+    alone = run(program(launches)).seconds
+    traced = surveyed(build, program(launches), launches).seconds
     added_pct = 100 * (traced / alone - 1)
     measured = f"{added_pct:.1f} % added ({alone:.2f} s to {traced:.2f} s)"
-    return [Row("GPU-bound, 56,000 launches", measured, added_pct <= MOST_ADDED_PCT)]
+    return [Row(f"GPU-bound, {launches:,} launches", measured, added_pct <= MOST_ADDED_PCT)]
 
 
 def memory_rows(build: Path) -> list[Row]:
-    traced = surveyed(build, "million", 1_000_000)
+    traced = surveyed(build, [str(build / "samples/known_timelines"), "million"], 1_000_000)
     program_mb = [int(line.split()[1]) * 1024 / 1e6 for line in traced.output.splitlines()]
     return [
         Row(

@@ -1,6 +1,6 @@
-// The programs that bench/replay.py times.
+// The programs that bench/replay.py and bench/survey.py time.
 //
-//   workloads mixed|round_trips|small|unselected|mostly_allocated LAUNCHES
+//   workloads mixed|round_trips|small|unselected|mostly_allocated|gpu_bound LAUNCHES
 #include <chrono>
 #include <fstream>
 
@@ -23,6 +23,11 @@ __global__ void mix_words(Word* words, int rounds) {
 }
 
 __global__ void nothing() {}
+
+__global__ void scale(float4* values) {
+  float4& value = values[thread_index()];
+  value = {value.x * 2, value.y * 2, value.z * 2, value.w * 2};
+}
 
 void finish(const Word* words) {
   end_window();
@@ -58,16 +63,27 @@ void small(long launches, bool round_trips) {
   finish(words.data());
 }
 
-/// Times empty launches. One other comes last, for a profiler to select.
-void unselected(long launches) {
-  nothing<<<1, 1>>>();
+template <class Launch>
+void time_loop(long launches, const Launch& launch) {
   CHECK(cudaDeviceSynchronize());
   const auto start = std::chrono::steady_clock::now();
-  for (long i = 0; i < launches; ++i) nothing<<<1, 1>>>();
+  for (long i = 0; i < launches; ++i) launch();
   CHECK(cudaDeviceSynchronize());
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
   print("loop_s", std::to_string(took.count()));
+}
+
+/// Times empty launches. One other comes last, for a profiler to select.
+void unselected(long launches) {
+  nothing<<<1, 1>>>();
+  time_loop(launches, [] { nothing<<<1, 1>>>(); });
   small(1, false);
+}
+
+/// Each launch streams 256 MiB in and out.
+void gpu_bound(long launches) {
+  const DeviceArray<float4> values(256 * mebibyte / sizeof(float4));
+  time_loop(launches, [&] { scale<<<values.size() / block_size, block_size>>>(values.data()); });
 }
 
 /// Allocates 85 % of the card, a gibibyte at a time, and never touches it.
@@ -100,9 +116,12 @@ int main(int argc, char** argv) {
   } else if (work == "mostly_allocated") {
     allocate_most();
     small(launches, false);
+  } else if (work == "gpu_bound") {
+    gpu_bound(launches);
   } else {
-    std::fprintf(stderr, "usage: %s mixed|round_trips|small|unselected|mostly_allocated LAUNCHES\n",
-                 argv[0]);
+    std::fprintf(
+        stderr, "usage: %s mixed|round_trips|small|unselected|mostly_allocated|gpu_bound LAUNCHES\n",
+        argv[0]);
     return 2;
   }
   print_peak_memory();

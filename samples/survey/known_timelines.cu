@@ -32,11 +32,6 @@ __global__ void short_spin() { spin(100'000); }
 __global__ void long_spin(long long ns) { spin(ns); }
 __global__ void nothing() {}
 
-__global__ void scale(float4* values) {
-  float4& value = values[thread_index()];
-  value = {value.x * 2, value.y * 2, value.z * 2, value.w * 2};
-}
-
 void* pinned(std::size_t bytes) {
   void* memory = nullptr;
   CHECK(cudaMallocHost(&memory, bytes));
@@ -179,13 +174,6 @@ void host_bound() {
 
 // For the benchmark ------------------------------------------------------------------------------
 
-/// 56,000 launches that each stream 256 MiB in and out: 10 s on an H100.
-void gpu_bound() {
-  const DeviceArray<float4> values(256 * mebibyte / sizeof(float4));
-  for (int i = 0; i < 56'000; ++i) scale<<<blocks_for(values.size(), 256), 256>>>(values.data());
-  CHECK(cudaDeviceSynchronize());
-}
-
 std::string resident_kib() {
   std::ifstream status("/proc/self/status");
   std::string word;
@@ -218,6 +206,5 @@ int main(int argc, char** argv) {
                         {"transfer_bound", transfer_bound},
                         {"launch_bound", launch_bound},
                         {"host_bound", host_bound},
-                        {"gpu_bound", gpu_bound},
                         {"million", million}});
 }
