@@ -2,12 +2,14 @@
 
 #include <iostream>
 
+#include "capture/rank.hpp"
 #include "cli/command.hpp"
 #include "cli/deliver.hpp"
 #include "cli/profile_options.hpp"
 #include "common/text.hpp"
 #include "common/version.hpp"
 #include "kanalyze/error.hpp"
+#include "launch/messages.hpp"
 #include "survey/top.hpp"
 
 namespace kanalyze::cli {
@@ -23,6 +25,14 @@ std::string command_hint(const std::string& program) {
   if (!meant || program.find('/') != std::string::npos) return "";
   return " Did you mean 'kanalyze " + *meant + "'?" +
          (*meant == program ? " A command comes before its options." : "");
+}
+
+void warn_of_repeated_rank(const Options& options) {
+  const bool repeats = options.top || options.replay_mode == "application";
+  if (!repeats || capture::world_size_from_environment() <= 1) return;
+  launch::say(std::string(options.top ? "--top" : "--replay-mode application") +
+              " starts the program more than once, and an MPI rank cannot join its job twice. If "
+              "the second run fails, put kanalyze before mpirun, on one node.");
 }
 
 launch::Job job_from(const Arguments& arguments) {
@@ -43,6 +53,7 @@ int profile(const std::vector<std::string>& words) {
   const launch::Job job = job_from(arguments);
   launch::Supervisor supervisor;
   const launch::OutputFile output = reserve_output(arguments);
+  warn_of_repeated_rank(job.plan.options);
   try {
     return deliver(job.plan.options.top
                        ? survey::run_top(supervisor, job)

@@ -162,6 +162,15 @@ TEST_CASE("mpirun under kanalyze gives one report with every rank") {
   CHECK(warning(session.report(), "rank_missing").empty());
 }
 
+TEST_CASE("a rank is warned that application replay starts it again") {
+  Session session;
+  const Words by_runs = {"--replay-mode", "application"};
+  CHECK_THAT(session.profile(by_runs, {"launch:a"}).err, !ContainsSubstring("before mpirun"));
+  session.options.environment["OMPI_COMM_WORLD_SIZE"] = "2";
+  CHECK_THAT(session.profile(by_runs, {"launch:a"}).err, ContainsSubstring("before mpirun"));
+  CHECK_THAT(session.profile({}, {"launch:a"}).err, !ContainsSubstring("before mpirun"));
+}
+
 TEST_CASE("ranks that kanalyze never saw are warned of") {
   Session session;
   // As in a Slurm batch job, whose script has a rank of its own.
