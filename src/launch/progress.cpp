@@ -7,7 +7,8 @@
 namespace kanalyze::launch {
 
 Progress::Progress(const Options& options)
-    : launches_per_process_(options.per_kernel ? std::nullopt : options.launch_count) {}
+    : launches_per_process_(options.per_kernel ? std::nullopt : options.launch_count),
+      by_runs_(options.replay_mode == "application") {}
 
 std::optional<std::string> Progress::line(const Captures& captures, Seconds elapsed) {
   if (elapsed < next_) return std::nullopt;
@@ -25,7 +26,9 @@ std::optional<std::string> Progress::line(const Captures& captures, Seconds elap
       fmt::format("{:.0f} s, {} of {} selected launches done", elapsed.count(), finished, selected);
   if (processes > 1) text += fmt::format(" in {} processes", processes);
   if (launches_per_process_) return text + fmt::format(" (-c {}).", *launches_per_process_);
-  return text + (is_first ? ". Ctrl-C keeps them; -k and -c select fewer." : ".");
+  if (!is_first) return text + ".";
+  // Under application replay, no launch is whole until the last run.
+  return text + (by_runs_ ? " in this run. " : ". Ctrl-C keeps them; ") + "-k and -c select fewer.";
 }
 
 }  // namespace kanalyze::launch

@@ -23,6 +23,7 @@ class Progress {
 
  private:
   std::optional<std::int64_t> launches_per_process_;
+  bool by_runs_;
   Seconds next_{3};
   std::int64_t last_count_ = 0;
 };

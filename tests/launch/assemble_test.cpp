@@ -173,6 +173,15 @@ TEST_CASE("progress is silent on a short run and without news") {
   CHECK_FALSE(progress.line(captures, 100s));
 }
 
+TEST_CASE("progress does not promise that an interrupt keeps a part of the passes") {
+  using namespace std::chrono_literals;
+  const Captures captures = {capture_of({Selected{}, Measured{}})};
+  CHECK(Progress({}).line(captures, 4s) ==
+        "4 s, 1 of 1 selected launches done. Ctrl-C keeps them; -k and -c select fewer.");
+  CHECK(Progress({.replay_mode = "application"}).line(captures, 4s) ==
+        "4 s, 1 of 1 selected launches done in this run. -k and -c select fewer.");
+}
+
 TEST_CASE("merging keeps each launch on its GPU and reports what does not fit") {
   Report odd = rank_report(2, "GPU-b");
   odd.options.cache_control = "none";
