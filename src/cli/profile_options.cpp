@@ -23,7 +23,8 @@ std::string command_list() {
     text += fmt::format("  {:<9}{}{}\n", command.name, initial, command.summary.substr(1));
   }
   return text +
-         "\nSee 'kanalyze COMMAND --help' for each.\n\nExample:\n  kanalyze -k gemm -c 5 python "
+         "\nSee 'kanalyze COMMAND --help' for each.\n\nExample:\n  kanalyze -k gemm -k nvjet -c 5 "
+         "python "
          "train.py\n";
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 #include "common/names.hpp"
@@ -26,12 +27,25 @@ std::string as_list(const std::vector<std::string>& kernels) {
   return text;
 }
 
+/// Says when -k asks for matrix products by a name that cuBLAS has not given them.
+std::string product_hint(const std::set<std::string>& passed_over, const Options& options) {
+  const auto says_gemm = [](const std::string& text) {
+    return text.find("gemm") != std::string::npos;
+  };
+  const auto is_nvjet = [](const std::string& kernel) { return kernel.starts_with("nvjet"); };
+  if (std::ranges::none_of(options.kernel_names, says_gemm) ||
+      std::ranges::none_of(passed_over, is_nvjet))
+    return "";
+  return " cuBLAS names many of its matrix products nvjet, so add -k nvjet.";
+}
+
 Warning no_match(const std::set<std::string>& kernels, const Options& options) {
   std::string_view wanted = options.kernel_names.front();
   if (wanted.starts_with("regex:")) wanted.remove_prefix(wanted.find(':') + 1);
   return {"no_match",
-          fmt::format("No kernel matches '{}'. These ran, closest first:{}",
+          fmt::format("No kernel matches '{}'.{} These ran, closest first:{}",
                       shown(fmt::format("{}", fmt::join(options.kernel_names, "' or '"))),
+                      product_hint(kernels, options),
                       as_list(closest_first(wanted, {kernels.begin(), kernels.end()})))};
 }
 
