@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "common/quiet_thread.hpp"
@@ -71,6 +72,24 @@ bool name_matches(const std::filesystem::path& directory, const std::string& man
     throw Error("the launcher no longer answers, so no further kernel is selected.");
   }
   return answer == 'y';
+}
+
+void wait_to_be_ended(const std::filesystem::path& directory) {
+  // The program's own handler might use CUDA, and would wait for this thread.
+  std::signal(SIGTERM, SIG_DFL);
+  sigset_t term;
+  sigemptyset(&term);
+  sigaddset(&term, SIGTERM);
+  pthread_sigmask(SIG_UNBLOCK, &term, nullptr);
+  for (;;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    try {
+      open_socket(directory, &connect);
+    } catch (const Error&) {
+      std::raise(SIGTERM);
+      std::raise(SIGKILL);  // Another thread has set a handler again.
+    }
+  }
 }
 
 }  // namespace kanalyze::capture

@@ -33,4 +33,8 @@ class NameServer {
 /// The program's end. Throws Error when the launcher does not answer.
 bool name_matches(const std::filesystem::path& directory, const std::string& mangled);
 
+/// Holds the calling thread until the launcher ends the process, or is gone. A process that left by
+/// itself would make a script go on to its next step, and mpirun abort the other ranks.
+[[noreturn]] void wait_to_be_ended(const std::filesystem::path& directory);
+
 }  // namespace kanalyze::capture

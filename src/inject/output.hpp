@@ -11,7 +11,7 @@ namespace kanalyze::inject {
 /// All that leaves the library: capture records, and the end of the process. For any thread.
 class Output {
  public:
-  explicit Output(const std::string& directory) : writer_(directory) {}
+  explicit Output(const std::string& directory) : directory_(directory), writer_(directory) {}
 
   void write(const capture::Record& record) { writer_.write(record); }
   /// These two write each code once.
@@ -19,10 +19,14 @@ class Output {
   void fail(const std::string& code, const std::string& message);
   /// Ends the process at once: its exit handlers might use a GPU that is stuck or holds wrong data.
   [[noreturn]] void stop(const capture::Stop& reason, int status);
+  /// For --kill: runs no more of the program on this thread, and leaves the end to the launcher.
+  [[noreturn]] void stop_at_limit();
 
  private:
   bool is_new(const std::string& code);
+  void write_last(const capture::Stop& reason);
 
+  std::string directory_;
   capture::Writer writer_;
   std::mutex mutex_;
   std::set<std::string> codes_;

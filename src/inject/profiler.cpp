@@ -101,9 +101,9 @@ void Profiler::after(const CallType& type, const Call& call, bool followed) {
                  "kernel. Skip the tuning with -s or an NVTX range.");
   }
   if (wants_after()) {
-    collectors_.close();
-    output_.stop({"limit_reached", "The program was ended because -c was reached."},
-                 exit_status::ok);
+    collectors_.withdraw();
+    standby_.shut_down();
+    output_.stop_at_limit();
   }
   if (exiting_) collectors_.withdraw();
   collectors_.close_if_due();

@@ -26,13 +26,8 @@ Warning program_failed(const Ending& ending) {
 /// The status that follows from how the run ended; 0 when the measurements are to decide it.
 int judge_ending(const Recording& recording, Report& report) {
   int status = exit_status::ok;
-  bool reached_limit = false;
   for (const auto& capture : recording.captures) {
-    if (!capture.stop) continue;
-    if (capture.stop->code == "limit_reached") {
-      reached_limit = true;
-      continue;
-    }
+    if (!capture.stopped_by_fault()) continue;
     add_warning(report, {capture.stop->code, describe_stop(capture)});
     status = std::max(status, capture.stop->code == "replay_stuck" ? exit_status::timed_out
                                                                    : exit_status::not_measured);
@@ -45,8 +40,6 @@ int judge_ending(const Recording& recording, Report& report) {
     return exit_status::timed_out;
   }
   if (ending.interrupted_by != 0) return ending.status;
-  // mpirun and its kin count a rank that --kill ended as a failure.
-  if (reached_limit) return exit_status::ok;
   if (ending.status != 0) add_warning(report, program_failed(ending));
   return ending.status;
 }

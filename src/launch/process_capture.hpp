@@ -35,6 +35,9 @@ struct ProcessCapture {
   std::int64_t finished_launches = 0;  ///< Those that have a result.
   std::int64_t damaged_lines = 0;
 
+  [[nodiscard]] bool reached_limit() const { return stop && stop->code == "limit_reached"; }
+  [[nodiscard]] bool stopped_by_fault() const { return stop && !reached_limit(); }
+
   /// Takes in one whole line. A line that cannot be used is counted as damaged.
   void add_line(std::string_view line);
   /// The mangled name for a key that a record of this process holds.

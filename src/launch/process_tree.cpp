@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <map>
+#include <ranges>
 
 #include "common/descriptor.hpp"
 
@@ -32,8 +33,9 @@ std::multimap<pid_t, LiveProcess> all_processes() {
     const auto name_end = line.rfind(')');
     if (name_end == std::string::npos || name_end + 4 >= line.size()) continue;
     if (line[name_end + 2] == 'Z') continue;
-    by_parent.emplace(std::stoi(line.substr(name_end + 4)),
-                      LiveProcess{std::stoi(line), line.substr(name_start, name_end - name_start)});
+    const pid_t parent = std::stoi(line.substr(name_end + 4));
+    by_parent.emplace(parent, LiveProcess{std::stoi(line),
+                                          line.substr(name_start, name_end - name_start), parent});
   }
   return by_parent;
 }
@@ -52,6 +54,14 @@ std::vector<LiveProcess> descendants(const std::set<pid_t>& except) {
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (std::size_t i = 0; i < found.size(); ++i) take_children(found[i].pid);
   return found;
+}
+
+bool all_lead_to(const std::vector<LiveProcess>& processes, std::set<pid_t> pids) {
+  for (const LiveProcess& process : std::views::reverse(processes)) {
+    if (!pids.contains(process.pid)) return false;
+    pids.insert(process.parent);
+  }
+  return true;
 }
 
 std::string describe(const std::vector<LiveProcess>& processes) {

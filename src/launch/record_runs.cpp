@@ -6,6 +6,7 @@
 
 #include "capture/codec.hpp"
 #include "capture/name_service.hpp"
+#include "capture/rank.hpp"
 #include "common/kernel_filter.hpp"
 #include "common/names.hpp"
 #include "kanalyze/error.hpp"
@@ -22,26 +23,33 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool reached_limit(const ProcessCapture& capture) {
-  return capture.stop && capture.stop->code == "limit_reached";
-}
-
-bool stopped_by_fault(const ProcessCapture& capture) {
-  return capture.stop && !reached_limit(capture);
-}
+constexpr auto reached_limit = &ProcessCapture::reached_limit;
+constexpr auto stopped_by_fault = &ProcessCapture::stopped_by_fault;
 
 bool is_measuring(const ProcessCapture& capture) {
   return capture.finished_launches < std::ssize(capture.launches) &&
          kill(static_cast<pid_t>(capture.process.pid), 0) == 0;
 }
 
-/// After --kill has ended one process, the others may be about to reach their own -c, or may wait
-/// for the ended one for ever. So they go on only while there is news of them.
+/// After --kill has stopped one process, the others may be about to reach their own -c, or may wait
+/// for the stopped one for ever. So they go on only while there is news of them.
 bool may_go_on(const Captures& captures, Progress::Seconds silence, const Options& options) {
   constexpr double grace_s = 3;
   if (std::ranges::any_of(captures, stopped_by_fault)) return false;
   if (std::ranges::none_of(captures, reached_limit) || silence.count() < grace_s) return true;
   return std::ranges::any_of(captures, is_measuring) && silence.count() < options.replay_timeout_s;
+}
+
+/// The processes that --kill has stopped, once it has stopped all that use CUDA.
+std::set<pid_t> all_at_limit(const Captures& captures) {
+  // Ending one rank aborts its job, so the others are given the time of may_go_on.
+  if (capture::world_size_from_environment() > 1) return {};
+  std::set<pid_t> pids;
+  for (const auto& capture : captures) {
+    if (!capture.reached_limit()) return {};
+    pids.insert(static_cast<pid_t>(capture.process.pid));
+  }
+  return pids;
 }
 
 /// The number of runs that application replay needs, as far as `captures` show.
@@ -94,6 +102,8 @@ class Recorder {
     runs_.push_back(std::move(follower).finish());
     cut_short_ = result_.ending.timed_out || result_.ending.interrupted_by != 0 ||
                  std::ranges::any_of(runs_.back(), stopped_by_fault);
+    // The status of a program that --kill has ended is of our making.
+    if (!cut_short_ && std::ranges::any_of(runs_.back(), reached_limit)) result_.ending.status = 0;
   }
 
   fs::path prepare_folder() {
@@ -126,7 +136,8 @@ class Recorder {
       return std::ranges::any_of(follower.captures(),
                                  [&](const auto& capture) { return capture.process.pid == pid; });
     };
-    return {deadline_, keep_going, uses_cuda};
+    return {deadline_, keep_going, uses_cuda,
+            [&follower] { return all_at_limit(follower.captures()); }};
   }
 
   void run_other_passes(RepeatedStreams& streams) {

@@ -45,7 +45,7 @@ class Run {
     reap();
     // Read first, so that the caller has seen the deadline pass too.
     const bool overdue = watch_.deadline && Clock::now() >= *watch_.deadline;
-    const bool wanted = !watch_.keep_going || watch_.keep_going();
+    const bool wanted = (!watch_.keep_going || watch_.keep_going()) && !has_finished();
     if (child_ended_) {
       ending_.left_running = descendants(strangers_);
       if (ending_.left_running.empty()) return false;
@@ -56,6 +56,11 @@ class Run {
       return false;
     }
     return !child_ended_ || await_orphans();
+  }
+
+  [[nodiscard]] bool has_finished() const {
+    const auto finished = watch_.finished ? watch_.finished() : std::set<pid_t>();
+    return !finished.empty() && all_lead_to(descendants(strangers_), finished);
   }
 
   void pass_on(const Signals::Received& received) {

@@ -25,6 +25,8 @@ struct Watch {
   std::function<bool()> keep_going;
   /// Whether to wait for a process that outlives the program. Others get only a short grace.
   std::function<bool(pid_t)> is_awaited;
+  /// The processes that wait to be ended. The run ends once only they and their ancestors are left.
+  std::function<std::set<pid_t>()> finished;
 };
 
 struct Ending {

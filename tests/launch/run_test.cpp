@@ -114,6 +114,34 @@ TEST_CASE("kill succeeds whatever the rest of the program makes of it") {
   CHECK(session.report().launches.size() == 1);
 }
 
+TEST_CASE("kill does not let a script go on to its next step") {
+  const Session session;
+  const std::string next = GENERATE("&&", "||", ";", "| cat &&");
+  const std::string script =
+      R"("$0" ignore-term launch:a stop:limit_reached )" + next + " touch next";
+  CHECK(session.kanalyze({"--kill", "-c", "1", "sh", "-c", script, stand_in()}).status == 0);
+  CHECK(session.files() == Words{"kanalyze-1.json"});
+  CHECK(session.report().exit_code == 0);
+  CHECK(session.report().warnings.empty());
+}
+
+TEST_CASE("kill keeps a process in being until a slower peer has its launches too") {
+  const Session session;
+  // As mpirun does, the script ends the second process when the first one leaves.
+  const std::string script = R"("$0" sleep:1000 launch:b stop:limit_reached &
+                                "$0" launch:a stop:limit_reached; kill $!)";
+  CHECK(session.kanalyze({"--kill", "-c", "1", "sh", "-c", script, stand_in()}).status == 0);
+  CHECK(kernels_of(session.report().launches) == Words{"a", "b"});
+}
+
+TEST_CASE("a process that kill has stopped does not outlive its launcher") {
+  const Session session;
+  // The pipe closes only when the process has gone.
+  const auto outcome = session.shell(
+      R"("$0" --kill -c 1 "$1" launch:a signal-parent:9 stop:limit_reached | timeout 60 cat)");
+  CHECK(outcome.status == 0);
+}
+
 TEST_CASE("kill does not wait for ever on a peer with a launch in flight") {
   const Session session;
   const auto outcome = session.profile(
@@ -122,6 +150,14 @@ TEST_CASE("kill does not wait for ever on a peer with a launch in flight") {
   CHECK(outcome.status == 0);
   CHECK(outcome.out.empty());
   CHECK(kernels_of(session.report().unmeasured) == Words{"b"});
+}
+
+TEST_CASE("a search for gemm among cuBLAS's other names says what to add") {
+  const Session session;
+  const auto missed = session.profile({"-k", "gemm"}, {"launch:nvjet_sm90_tst_128x128"});
+  CHECK(missed.status == 125);
+  CHECK_THAT(missed.err, ContainsSubstring("add -k nvjet"));
+  CHECK_THAT(session.profile({"-k", "gemm"}, {"launch:a"}).err, !ContainsSubstring("nvjet"));
 }
 
 TEST_CASE("strict fails a run that left anything unmeasured") {

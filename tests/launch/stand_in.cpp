@@ -87,7 +87,8 @@ void nap(int ms) { usleep(ms * 1000); }
 
 void stop(Argument code) {
   recorder().write(capture::Stop{code, "Synthetic stop.", recorder().last_kernel()});
-  _exit(code == "limit_reached" ? 0 : code == "replay_stuck" ? 124 : 125);
+  if (code == "limit_reached") capture::wait_to_be_ended(plan().capture_directory);
+  _exit(code == "replay_stuck" ? 124 : 125);
 }
 
 void tear_last_line(Argument /*unused*/) {
