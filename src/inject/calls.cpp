@@ -79,7 +79,6 @@ constexpr auto end_window = std::to_array<const char*>({
     "cuTexObjectDestroy",
 });
 
-// A replay may change the same attributes for a moment.
 constexpr std::array change_kernels = {"cuFuncSet*", "cuKernelSet*"};
 
 bool matches(std::span<const char* const> patterns, const std::string& name) {
@@ -103,7 +102,7 @@ CallType call_type(std::string_view name) {
   if (const auto known = table.find(base); known != table.end()) {
     type = known->second;
   } else if (matches(change_kernels, base)) {
-    type.effect = Effect::reads;
+    type.effect = Effect::ends_window;
   } else if (matches(harmless, base) && !base.starts_with("cuGraphLaunch")) {
     type.effect = Effect::none;
   } else if (matches(end_window, base)) {

@@ -33,7 +33,6 @@ enum class Effect {
   graph_launch,
   transfer,  ///< A copy or a memset.
   allocates,
-  may_share,    ///< Like ends_window, but only in a program that a network card has access to.
   ends_window,  ///< A window cannot span it, but a live pass can.
   ends_all,     ///< Any call that is not known to be something else.
   ends_context,
@@ -46,6 +45,8 @@ struct CallType {
   /// Nothing when the transfer cannot be recorded.
   std::optional<replay::Submission> (*transfer)(const Call&) = nullptr;
   std::size_t (*bytes)(const Call&) = nullptr;
+  /// When this says no, the call only must not run during a replay, and `before` is left out.
+  bool (*applies)(Program&, const Call&) = nullptr;
   /// Bookkeeping before the call, and after it whether it succeeded or not.
   void (*before)(Program&, const Call&) = nullptr;
   void (*after)(Program&, const Call&) = nullptr;

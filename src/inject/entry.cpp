@@ -93,14 +93,18 @@ bool may_finish() {
 }
 
 /// Before _exit and exec. A signal handler may call those while this thread holds locks that a
-/// replay needs, so the work is left to the other thread, and is not waited for without end.
+/// replay needs, so the work is left to the other thread, and is waited for only while it gets on.
 void before_leaving() {
   if (!may_finish() || session->exit_handlers == 0) return;
   session->leaving = true;
   constexpr timespec pause{.tv_nsec = 1'000'000};
+  std::int64_t seen = 0;
   for (std::int64_t ms = 0;
-       session->leaving && static_cast<double>(ms) < session->patience_s * 1000; ++ms)
+       session->leaving && static_cast<double>(ms) < session->patience_s * 1000; ++ms) {
     nanosleep(&pause, nullptr);
+    const std::int64_t progress = session->profiler.watchdog().progress();
+    if (std::exchange(seen, progress) != progress) ms = 0;
+  }
 }
 
 [[noreturn]] void tidy_forever() {

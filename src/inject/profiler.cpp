@@ -8,7 +8,6 @@
 
 #include "capture/name_service.hpp"
 #include "common/thread_id.hpp"
-#include "inject/host_memory.hpp"
 
 namespace kanalyze::inject {
 namespace {
@@ -22,9 +21,8 @@ bool uses_windows(const Options& options) {
 replay::Settings settings_for(const Options& options) {
   return {.cold_cache = options.cache_control == "all",
           .source = options.source,
-          .spill_limit_bytes = options.spill_limit_bytes
-                                   ? static_cast<std::size_t>(*options.spill_limit_bytes)
-                                   : available_host_bytes() / 2,
+          .spill_limit_bytes = options.spill_limit_bytes,
+          .mind_pollers = options.replay_mode != "window",
           .idle_deadline_s = options.replay_timeout_s};
 }
 
@@ -51,6 +49,7 @@ bool Profiler::ask_launcher(const std::string& mangled) {
 }
 
 bool Profiler::before(const CallType& type, const Call& call) {
+  if (type.applies != nullptr && !type.applies(program_, call)) return false;
   const bool queues_work = type.effect == Effect::launch || type.effect == Effect::graph_launch ||
                            type.effect == Effect::transfer || type.effect == Effect::ends_window;
   if (queues_work && call.context != nullptr) program_.contexts.insert(call.context);
@@ -73,9 +72,7 @@ bool Profiler::before(const CallType& type, const Call& call) {
       collectors_.make_room(type.bytes(call));
       follow = collectors_.has_window();  // No other thread may take the room first.
       break;
-    case Effect::may_share:
     case Effect::ends_window:
-      if (type.effect == Effect::may_share && !program_.network_access) return false;
       if (collectors_.has_window()) collectors_.close();
       break;
     case Effect::ends_all:
@@ -169,7 +166,7 @@ void Profiler::pass_over_graph(const GraphSteps& graph) {
           : "only window replay measures graphs. Use --replay-mode auto.";
   skip(graph.submission, {"graph_not_replayable", "Its graph ran untouched, since " + why},
        output_);
-  // The kernels inside a conditional node are not known, so they cannot be listed.
+  if (!graph.submission.has_selected() && !graph.hides_kernels) return;
   output_.warn("graph_unmeasured", "A CUDA graph ran untouched, since " + why);
 }
 
@@ -214,6 +211,7 @@ void Profiler::exiting() {
 void Profiler::forget(CUcontext context) {
   program_.contexts.erase(context);
   program_.device_heaps.erase(context);
+  std::erase_if(program_.surfaces, [&](const auto& surface) { return surface.first == context; });
   program_.kernels.forget();
   program_.allocations.remove_context(context);
   collectors_.forget(context);

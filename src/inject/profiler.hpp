@@ -30,6 +30,7 @@ class Profiler {
   Program& program() { return program_; }
   Collectors& collectors() { return collectors_; }
   SamplingStandby& standby() { return standby_; }
+  [[nodiscard]] const Watchdog& watchdog() const { return watchdog_; }
   Output& output() { return output_; }
 
  private:

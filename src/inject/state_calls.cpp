@@ -122,7 +122,9 @@ void add_sharing(CallTable& table) {
   // UCX does it once for the context instead, and then asks for the range of each buffer it is
   // given.
   BEFORE(cuCtxSetFlags, ends_window, program.network_access |= (p.flags & CU_CTX_SYNC_MEMOPS) != 0);
-  BEFORE(cuMemGetAddressRange_v2, may_share, program.allocations.share({p.dptr, 1}));
+  BEFORE(cuMemGetAddressRange_v2, ends_window, program.allocations.share({p.dptr, 1}));
+  table["cuMemGetAddressRange_v2"].applies =
+      HANDLER(cuMemGetAddressRange_v2, return program.network_access);
   AFTER(cuMemImportFromShareableHandle, ends_window,
         program.allocations.share_handle(*p.handle, true));
   AFTER(cuIpcOpenMemHandle_v2, ends_window,
@@ -131,8 +133,21 @@ void add_sharing(CallTable& table) {
         program.allocations.add(range_at(*p.ptr_out), Memory::foreign, nullptr));
   AFTER(cuExternalMemoryGetMappedBuffer, ends_window,
         program.allocations.add(range_at(*p.devPtr), Memory::foreign, call.context));
-  AFTER(cuSurfObjectCreate, ends_window, ++program.surfaces);
-  AFTER(cuSurfObjectDestroy, ends_window, --program.surfaces);
+  AFTER(cuSurfObjectCreate, ends_window, program.surfaces.emplace(call.context, *p.pSurfObject));
+  AFTER(cuSurfObjectDestroy, ends_window, program.surfaces.erase({call.context, p.surfObject}));
+}
+
+/// A replay runs a kernel with its latest settings, so a change has to end the window.
+void add_kernel_settings(CallTable& table) {
+#define SETS(name, change)                       \
+  table[#name] = {.effect = Effect::ends_window, \
+                  .applies = HANDLER(name, return program.kernels.change)}
+  SETS(cuFuncSetAttribute, changes_attribute(p.hfunc, p.attrib, p.value));
+  SETS(cuKernelSetAttribute, changes_attribute(p.kernel, p.attrib, p.val));
+  SETS(cuFuncSetCacheConfig, changes_cache(p.hfunc, p.config));
+  SETS(cuKernelSetCacheConfig, changes_cache(p.kernel, p.config));
+#undef SETS
+  table["cuFuncSetSharedMemConfig"] = {.effect = Effect::none};  // No chip since Kepler heeds it.
 }
 
 void add_graphs(CallTable& table) {
@@ -148,6 +163,9 @@ void add_graphs(CallTable& table) {
   }
   table["cuGraphUpload"] = {.effect = Effect::allocates,
                             .bytes = [](const Call&) { return everything; }};
+  AFTER(cuGraphAddNode, none, program.graphs.node_added(p.hGraph, *p.phGraphNode, *p.nodeParams));
+  AFTER(cuGraphAddNode_v2, none,
+        program.graphs.node_added(p.hGraph, *p.phGraphNode, *p.nodeParams));
   BEFORE(cuGraphExecDestroy, none, program.graphs.destroyed(p.hGraphExec));
   AFTER(cuGraphExecUpdate, none, program.graphs.updated(p.hGraphExec, p.hGraph));
   AFTER(cuGraphExecUpdate_v2, none, program.graphs.updated(p.hGraphExec, p.hGraph));
@@ -205,6 +223,7 @@ void add_state_calls(CallTable& table) {
   add_allocations(table);
   add_frees(table);
   add_sharing(table);
+  add_kernel_settings(table);
   add_graphs(table);
   add_events(table);
 }

@@ -21,7 +21,7 @@ class Gpu {
   virtual std::vector<Region> regions() = 0;
   /// What a kernel would find at an address that is in none of the regions, if anything.
   virtual std::optional<Memory> identify(Address address) = 0;
-  /// Waits for all that the program has submitted. False when that took too long.
+  /// Waits for all that the program has submitted. False when it stood still for that long.
   virtual bool wait_idle(double seconds) = 0;
 
   virtual std::size_t free_bytes() = 0;

@@ -42,6 +42,14 @@ class MemoryMap {
     return region.span.contains(address) ? &region : nullptr;
   }
 
+  /// The region that starts a little above `address`: by no more than its own size.
+  [[nodiscard]] const Region* just_above(Address address) const {
+    const auto above = regions_.upper_bound(address);
+    if (above == regions_.end() || above->first - address > above->second.span.bytes)
+      return nullptr;
+    return &above->second;
+  }
+
   /// In order of address.
   [[nodiscard]] std::vector<const Region*> all() const {
     std::vector<const Region*> list;

@@ -4,6 +4,9 @@
 #include <chrono>
 #include <cstring>
 #include <thread>
+#include <utility>
+
+#include "replay/threads.hpp"
 
 namespace kanalyze::replay {
 namespace {
@@ -34,10 +37,22 @@ void write_words(Span span, const std::vector<std::size_t>& offsets, const std::
   }
 }
 
+bool word_equals(Span span, std::size_t at, const std::byte* copy) {
+  return std::memcmp(host_pointer(span.address + at), copy + at,
+                     std::min(word_bytes, span.bytes - at)) == 0;
+}
+
+Refusal host_is_writing() {
+  return {"foreign_memory",
+          "A host thread is writing the pinned memory that it reaches, so its own writes "
+          "cannot be told apart. Use --replay-mode application."};
+}
+
 }  // namespace
 
 void PinnedWords::save(Span region) {
   if (holds(region.address)) return;
+  if (regions_.empty()) saved_at_ = std::chrono::steady_clock::now();
   std::byte* copies = host_pointer(store_.on_host(2 * region.bytes));
   std::memcpy(copies, host_pointer(region.address), region.bytes);
   regions_.push_back({region, copies, copies + region.bytes});
@@ -54,45 +69,69 @@ void PinnedWords::find_changes() {
     std::memcpy(saved.present, host_pointer(saved.span.address), saved.span.bytes);
     saved.changed = differences(saved.span, saved.start);
   }
-  std::this_thread::sleep_for(Seconds(settings_.quiet_s));
+  // A thread that wrote during the launch is likely to write again in twice that time.
+  const Seconds launch_time = std::chrono::steady_clock::now() - saved_at_;
+  const auto running = settings_.mind_pollers ? other_running_threads() : std::set<pid_t>();
+  std::this_thread::sleep_for(Seconds(settings_.quiet_s) + 2 * launch_time);
   for (const Saved& saved : regions_) {
-    if (differences(saved.span, saved.present).empty()) continue;
+    if (!differences(saved.span, saved.present).empty()) throw host_is_writing();
+  }
+  // A thread that polls for a signal and clears it leaves no trace in the memory.
+  const auto ran_before = [&](pid_t thread) { return running.contains(thread); };
+  if (!running.empty() && std::ranges::any_of(other_running_threads(), ran_before)) {
     throw Refusal("foreign_memory",
-                  "A host thread is writing the pinned memory that it reaches, so its own writes "
-                  "cannot be told apart. Use --replay-mode application.");
+                  "It reaches pinned memory while another host thread is busy, and a thread that "
+                  "polls that memory would see each replay. Use --replay-mode application, or "
+                  "--replay-mode window if no other thread uses it.");
   }
 }
 
-void PinnedWords::note_host_writes() {
+void PinnedWords::require_own_words() const {
+  const auto touched = [](const Saved& saved) {
+    return std::ranges::any_of(
+        saved.changed, [&](std::size_t at) { return !word_equals(saved.span, at, saved.present); });
+  };
+  if (misattributed_ || std::ranges::any_of(regions_, touched)) throw host_is_writing();
+}
+
+void PinnedWords::rewind() {
   for (Saved& saved : regions_) {
-    saved.host_writes =
-        saved.host_writes ||
-        !std::ranges::includes(saved.changed, differences(saved.span, saved.present));
+    const std::byte* memory = host_pointer(saved.span.address);
+    if (std::memcmp(memory, saved.present, saved.span.bytes) != 0) {
+      saved.host_writes = true;
+      std::memcpy(saved.present, memory, saved.span.bytes);
+    }
+    write_words(saved.span, saved.changed, saved.start);
   }
+  rewound_ = true;
 }
 
-bool PinnedWords::inspect() {
+bool PinnedWords::put_back() {
+  if (!std::exchange(rewound_, false)) return true;
   bool matched = true;
   for (Saved& saved : regions_) {
     const auto differing = differences(saved.span, saved.present);
-    std::vector<std::size_t> all;
-    std::ranges::set_union(saved.changed, differing, std::back_inserter(all));
-    // Differences only outside the launch's words are a host thread's, and must stay. Where its own
-    // words differ too, the launch does not write alike each time, and with no sign of a host
-    // thread all of them are its.
-    if (all.size() == saved.changed.size() + differing.size()) continue;
-    if (!saved.host_writes) saved.changed = std::move(all);
-    matched = false;
+    std::vector<std::size_t> own;
+    std::ranges::set_intersection(saved.changed, differing, std::back_inserter(own));
+    // Differences only outside the launch's words are a host thread's, and must stay.
+    if (!own.empty()) {
+      matched = false;
+      // A replay that only left some words out was not their writer the first time either.
+      const auto unwritten = [&](std::size_t at) {
+        return word_equals(saved.span, at, saved.start);
+      };
+      misattributed_ = misattributed_ || std::ranges::all_of(own, unwritten);
+      // The launch does not write alike each time. With no sign of a host thread, all are its
+      // words.
+      if (!saved.host_writes && !misattributed_) {
+        std::vector<std::size_t> all;
+        std::ranges::set_union(saved.changed, differing, std::back_inserter(all));
+        saved.changed = std::move(all);
+      }
+    }
+    write_words(saved.span, saved.changed, saved.present);
   }
   return matched;
-}
-
-void PinnedWords::rewind() const {
-  for (const Saved& saved : regions_) write_words(saved.span, saved.changed, saved.start);
-}
-
-void PinnedWords::restore_present() const {
-  for (const Saved& saved : regions_) write_words(saved.span, saved.changed, saved.present);
 }
 
 PinnedWatch::PinnedWatch(std::vector<Span> regions, const Settings& settings)

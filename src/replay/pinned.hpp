@@ -2,6 +2,7 @@
 // restored wholesale.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <vector>
 
@@ -17,15 +18,16 @@ class PinnedWords {
   /// Call before the launch, with the GPU idle.
   void save(Span region);
   [[nodiscard]] bool holds(Address region) const;
-  /// Call after it. Throws Refusal when a host thread is writing the same memory.
+  /// Call after it. Throws Refusal when a host thread is using the same memory, or may be.
   void find_changes();
 
-  /// Call just before a replay, so that what host threads have written is not taken for its work.
-  void note_host_writes();
-  /// Call after a replay: whether the words are as the program's own launch left them.
-  bool inspect();
-  void rewind() const;
-  void restore_present() const;
+  /// Throws Refusal once a word that was taken for the launch's has turned out to be a host
+  /// thread's.
+  void require_own_words() const;
+  /// Call these right around a replay, since host threads see the old words in between.
+  void rewind();
+  /// Whether the replay had left the words as the program's own launch did.
+  bool put_back();
 
  private:
   struct Saved {
@@ -38,6 +40,8 @@ class PinnedWords {
   Store& store_;
   const Settings& settings_;
   std::vector<Saved> regions_;
+  std::chrono::steady_clock::time_point saved_at_;
+  bool rewound_ = false, misattributed_ = false;
 };
 
 /// Catches replays that update pinned memory through a pointer that no scan can see.

@@ -90,6 +90,13 @@ Reach direct_reach(const Launch& launch, const MemoryMap& map, Gpu& gpu) {
       reach.other.insert(*kind);
     }
   }
+  for (const Address word : strays) {
+    // Arrays that start at 1, or at a halo's far side, are passed as a pointer to before them.
+    // Registered memory lies among the host's own, to which stale words in a struct point.
+    const Region* region = map.just_above(word);
+    if (region != nullptr && (!region->registered || is_whole_argument(launch, word)))
+      regions.insert(region);
+  }
   for (const Address variable : launch.kernel->variables) {
     if (const Region* region = map.find(variable)) regions.insert(region);
   }

@@ -25,7 +25,8 @@ void require_idle(Gpu& gpu, double seconds) {
   if (gpu.wait_idle(seconds)) return;
   throw Refusal("gpu_busy",
                 "The GPU did not become idle in time; a kernel may be waiting for the host or a "
-                "peer. Use --replay-mode application, or select other launches.");
+                "peer. Use --replay-mode application, or select other launches. If the work "
+                "queued before it is only long, raise --replay-timeout.");
 }
 
 bool has_room(Gpu& gpu, const Settings& settings, std::size_t bytes) noexcept {

@@ -46,14 +46,14 @@ void Replayer::measure(const Batch& batch) {
   meter_.begin(batch.ranges);
   int passes = 0;
   for (bool done = false; !done; ++passes) {
-    rewind();
+    record_.snapshot.rewind();
     run_steps(0, batch.first);
     meter_.start_pass();
-    record_.pinned.note_host_writes();
     for (std::size_t i = batch.first; i < batch.last; ++i) run_measured(i);
     done = meter_.stop_pass();
     // Running to the end returns what the window changed only for a while, such as a lock.
     run_steps(batch.last, record_.steps.size());
+    record_.pinned.require_own_words();
     inspect();
   }
   auto counters = meter_.read(batch.selected_ranges);
@@ -74,7 +74,7 @@ void Replayer::sample() {
       longest_ns =
           std::max(longest_ns, measured.counters.get("gpu__time_duration.sum").value_or(0));
     }
-    rewind();
+    record_.snapshot.rewind();
     gpu_.finish();
     meter_.begin_sampling(longest_ns * 1e-9);
     for (std::size_t i = 0; i < record_.steps.size(); ++i) {
@@ -87,7 +87,6 @@ void Replayer::sample() {
       result->passes += 1;
       ++result;
     }
-    record_.pinned.inspect();
   } catch (const std::exception& error) {
     // The counters are good without it.
     for (; result != outcome_.results.end(); ++result) {
@@ -96,13 +95,19 @@ void Replayer::sample() {
   }
 }
 
-void Replayer::rewind() {
-  record_.snapshot.rewind();
-  record_.pinned.rewind();
+void Replayer::run_step(std::size_t step) {
+  if (step == 0) {
+    if (!restoring_) record_.pinned.require_own_words();
+    record_.pinned.rewind();
+  }
+  gpu_.run(record_.steps[step].operation);
+  if (step + 1 < record_.steps.size()) return;
+  gpu_.finish();
+  pinned_matched_ = record_.pinned.put_back();
 }
 
 void Replayer::run_steps(std::size_t first, std::size_t last) {
-  for (std::size_t i = first; i < last; ++i) gpu_.run(record_.steps[i].operation);
+  for (std::size_t i = first; i < last; ++i) run_step(i);
   gpu_.finish();
 }
 
@@ -113,30 +118,30 @@ void Replayer::run_measured(std::size_t step) {
     // Saving and restoring have wiped out what the launches before the window left in L2.
     for (const Span& span : record_.left_in_l2) gpu_.load_into_l2(span);
   }
-  gpu_.run(record_.steps[step].operation);
+  run_step(step);
 }
 
 void Replayer::inspect() {
-  const bool pinned_matched = record_.pinned.inspect();
   // Hashing a full card takes tens of milliseconds, so a window that has repeated itself exactly
   // is trusted to do so again. The final restore hashes everything regardless.
   const bool device_matched = matched_ == true || record_.snapshot.inspect();
-  matched_ = matched_.value_or(true) && pinned_matched && device_matched;
+  matched_ = matched_.value_or(true) && pinned_matched_ && device_matched;
 }
 
 void Replayer::restore() {
+  restoring_ = true;
   std::string problem;
   // A second attempt, since the program's life depends on it.
   for (int attempt = 0; attempt < 2; ++attempt) {
     try {
       gpu_.finish();
+      record_.pinned.put_back();  // After a replay that failed half-way.
       const auto hidden = record_.watch.undo_hidden_writes([&] {
         record_.snapshot.inspect();
-        rewind();
+        record_.snapshot.rewind();
         run_steps(0, record_.steps.size());
       });
       outcome_.hidden_writes.insert(outcome_.hidden_writes.end(), hidden.begin(), hidden.end());
-      record_.pinned.restore_present();
       record_.snapshot.restore_present();
       return;
     } catch (const std::exception& error) {

@@ -42,7 +42,7 @@ class Replayer {
   [[nodiscard]] std::vector<Batch> batches() const;
   void measure(const Batch& batch);
   void sample();
-  void rewind();
+  void run_step(std::size_t step);
   void run_steps(std::size_t first, std::size_t last);
   void run_measured(std::size_t step);
   void inspect();
@@ -54,6 +54,7 @@ class Replayer {
   Record record_;
   Outcome outcome_;
   std::optional<bool> matched_;
+  bool pinned_matched_ = true, restoring_ = false;
 };
 
 }  // namespace kanalyze::replay

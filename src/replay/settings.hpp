@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 namespace kanalyze::replay {
 
@@ -9,7 +10,10 @@ inline constexpr std::size_t mebibyte = std::size_t{1} << 20U;
 struct Settings {
   bool cold_cache = true;
   bool source = false;
-  std::size_t spill_limit_bytes = 0;
+  /// If unset, half of the host memory that is available when a window first needs some.
+  std::optional<std::size_t> spill_limit_bytes;
+  /// Leave pinned memory alone while another thread is running, which may be polling it.
+  bool mind_pollers = true;
   double idle_deadline_s = 60;
   /// The deadline where the GPU may well be waiting for the very thread that we hold up.
   double host_deadline_s = 2;

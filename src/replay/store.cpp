@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "replay/host_memory.hpp"
+
 namespace kanalyze::replay {
 
 Store::~Store() {
@@ -13,11 +15,17 @@ std::size_t Store::device_room() const {
   return free - std::min(free, settings_.reserve_bytes + set_aside_);
 }
 
+std::size_t Store::spill_limit() const {
+  if (!spill_limit_) spill_limit_ = available_host_bytes() / 2;
+  return *spill_limit_;
+}
+
 void Store::require(std::size_t bytes) const {
-  const std::size_t host_room = settings_.spill_limit_bytes - spilled_bytes_;
-  if (bytes <= host_room + unused_.bytes) return;
+  if (bytes <= unused_.bytes) return;
   const std::size_t room = device_room();
-  if (bytes > host_room + room) throw too_large(bytes - room);
+  if (bytes <= room) return;
+  if (bytes > spill_limit() - spilled_bytes_ + std::max(room, unused_.bytes))
+    throw too_large(bytes - room);
 }
 
 std::optional<Address> Store::on_device(std::size_t bytes) {
@@ -38,7 +46,7 @@ std::optional<Address> Store::on_device(std::size_t bytes) {
 }
 
 Address Store::on_host(std::size_t bytes) {
-  if (bytes > settings_.spill_limit_bytes - spilled_bytes_) throw too_large(bytes);
+  if (bytes > spill_limit() - spilled_bytes_) throw too_large(bytes);
   spilled_.push_back(std::make_unique_for_overwrite<std::byte[]>(bytes));
   spilled_bytes_ += bytes;
   return address_of(spilled_.back().get());
@@ -56,7 +64,7 @@ Refusal Store::too_large(std::size_t bytes) const {
   return {"too_large",
           "The memory it reaches does not fit on the card a second time, and needs at least " +
               in_mebibytes(spilled_bytes_ + bytes) + " on the host, where the limit is " +
-              in_mebibytes(settings_.spill_limit_bytes) +
+              in_mebibytes(spill_limit()) +
               ". Raise --spill-limit, free some device memory, or use --set quick or --replay-mode "
               "application, which copy nothing."};
 }

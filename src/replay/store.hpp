@@ -29,10 +29,12 @@ class Store {
   Address anywhere(std::size_t bytes);
 
  private:
+  [[nodiscard]] std::size_t spill_limit() const;
   [[nodiscard]] Refusal too_large(std::size_t bytes) const;
 
   Gpu& gpu_;
   const Settings& settings_;
+  mutable std::optional<std::size_t> spill_limit_ = settings_.spill_limit_bytes;
   std::size_t set_aside_ = 0;
   std::vector<Address> slabs_;
   Span unused_;

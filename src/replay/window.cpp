@@ -82,7 +82,6 @@ bool Window::prepare(const Submission& submission) {
   if (needs.involves_host && !steps_.empty()) return false;
   involves_host_ = needs.involves_host;
 
-  for (const Span& span : needs.pinned) pinned_.save(span);
   snapshot_.save(needs.written);
   if (std::exchange(unconsidered_, false)) snapshot_.save_what_fits();
 
@@ -98,6 +97,8 @@ bool Window::prepare(const Submission& submission) {
     if (submission.graph && !step.follows_host_work) gpu_.run(gather(copy, copy.from, *payload));
   }
   gpu_.finish();
+  // Last, since whatever changes in it from here on is taken for the launch's work.
+  for (const Span& span : needs.pinned) pinned_.save(span);
   return true;
 }
 
@@ -211,6 +212,17 @@ std::vector<capture::Measured> Window::replay(Meter& meter) {
       Replayer(gpu_, meter, settings_, {steps_, left_in_l2_, snapshot_, pinned_, watch}).run();
   learn(outcome.hidden_writes);
   if (outcome.failure) throw Refusal(*outcome.failure);
+  const auto differs = [](const capture::Measured& result) {
+    return result.replay_matched == false;
+  };
+  // A late payload is read once the whole graph has run, and its source may have been reused by
+  // then.
+  if (!late_payloads_.empty() && std::ranges::any_of(outcome.results, differs)) {
+    throw Refusal(
+        "graph_not_replayable",
+        "Its graph takes input from host memory that it may overwrite later, and the replay ended "
+        "in another state. Launch the kernel outside that graph to measure it.");
+  }
   return std::move(outcome.results);
 }
 

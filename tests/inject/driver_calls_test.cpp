@@ -31,12 +31,49 @@ TEST_CASE("a call that is not known to be harmless ends the window") {
   CHECK(call_type("cuStreamSynchronize_ptsz").ignored());
   CHECK(call_type("cuGraphAddKernelNode_v2").ignored());
   CHECK(call_type("cuGraphLaunch_ptsz").effect == Effect::graph_launch);
-  CHECK(call_type("cuFuncSetAttribute").effect == Effect::reads);
   for (const char* name : {"cuMemGetInfo_v2", "cuStreamBeginCapture_v2_ptsz"}) {
     INFO(name);
     REQUIRE(call_type(name).effect == Effect::allocates);
     CHECK(call_type(name).bytes({}) == SIZE_MAX);
   }
+}
+
+TEST_CASE("a kernel's setting ends the window only when it changes how the kernel runs") {
+  const Plan plan;
+  Program program(plan, {});
+  const CallType type = call_type("cuFuncSetAttribute");
+  REQUIRE(type.effect == Effect::ends_window);
+  const auto ends_window = [&](CUfunction_attribute attribute, int value) {
+    const cuFuncSetAttribute_params params{nullptr, attribute, value};
+    return type.applies(program, {.params = &params});
+  };
+  CHECK(ends_window(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 0));
+  CHECK_FALSE(ends_window(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 0));
+  CHECK(ends_window(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100));
+  CHECK_FALSE(ends_window(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 65536));
+}
+
+TEST_CASE("destroying a null surface does not hide a real one") {
+  const Plan plan;
+  Program program(plan, {});
+  const auto destroy = [&](CUsurfObject surface) {
+    const cuSurfObjectDestroy_params params{surface};
+    call_type("cuSurfObjectDestroy").after(program, {.params = &params, .succeeded = true});
+  };
+  destroy(0);
+  CUsurfObject surface = 1;
+  const cuSurfObjectCreate_params params{&surface, nullptr};
+  call_type("cuSurfObjectCreate").after(program, {.params = &params, .succeeded = true});
+  CHECK(program.surfaces.size() == 1);
+  destroy(surface);
+  CHECK(program.surfaces.empty());
+}
+
+TEST_CASE("collectives are known by their names and not by accidents of mangling") {
+  CHECK(is_named_as_collective("_Z39ncclDevKernel_AllReduce_Sum_f32_RING_LLP7Meeting"));
+  CHECK(is_named_as_collective("ncclKernel_SendRecv"));
+  CHECK(is_named_as_collective("_Z25nvshmemi_signal_op_kernelP7Meeting"));
+  CHECK_FALSE(is_named_as_collective("_Z8for_eachIZN8InitFuncclEPfEUliE_EvT_"));
 }
 
 TEST_CASE("a copy on stream 0 of a per-thread call is followed on that thread's stream") {

@@ -153,6 +153,7 @@ void MemoryGpu::begin(std::size_t count) {
 
 void MemoryGpu::start_pass() {
   call();
+  before_pass();
   in_pass_ = true;
   digests_.emplace_back();
 }

@@ -31,6 +31,7 @@ class MemoryGpu final : public replay::Gpu, public replay::Meter {
 
   // What tests set up and look at.
   bool stuck = false, shared = false;
+  std::function<void()> before_pass = [] {};
   std::size_t calls = 0;
   std::size_t failing_call = 0;  ///< The call, counted from 1, that throws instead of acting.
   std::size_t flushes = 0, measurements = 0, bytes_copied = 0;

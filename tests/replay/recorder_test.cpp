@@ -123,6 +123,43 @@ TEST_CASE("registered memory that was freed without a word is not touched") {
   CHECK(program.measured.size() == 1);
 }
 
+TEST_CASE("a pointer to just before an array reaches it") {
+  const Memory kind = GENERATE(Memory::pinned, Memory::managed);
+  const auto script = [kind](SimulatedProgram& program) {
+    const Span array = program.allocate(256, kind);
+    program.gpu.allocations.at(array.address).registered = kind == Memory::pinned;
+    program.launch(Access::one_based, array.address);
+  };
+  compare(roomy, settings, script, [kind](const SimulatedProgram& program) {
+    if (kind == Memory::pinned) {
+      CHECK(program.measured.at(0).counters.get("digest2") == program.true_digests.at(1));
+    } else {
+      CHECK(program.skipped.at(0).code == "needs_kernel_replay");
+    }
+  });
+}
+
+TEST_CASE("a graph that overwrites its host node's output is not measured with the wrong input") {
+  const bool reused = GENERATE(false, true);
+  const auto script = [reused](SimulatedProgram& program) {
+    const Span data = filled(program, 64);
+    const Span input = program.host_buffer(64);
+    const Span output = reused ? input : program.host_buffer(64);
+    program.submit({.steps = {{replay::Copy::linear(data.address, input.address, 64), {}, true},
+                              program.launch_step(Access::direct, data.address, true),
+                              {replay::Copy::linear(output.address, data.address, 64)}},
+                    .graph = true,
+                    .host_work = true});
+  };
+  compare(roomy, settings, script, [reused](const SimulatedProgram& program) {
+    if (reused) {
+      CHECK(program.skipped.at(0).code == "graph_not_replayable");
+    } else {
+      CHECK(program.measured.at(0).counters.get("digest2") == program.true_digests.at(1));
+    }
+  });
+}
+
 TEST_CASE("copies leave most of a shared card to the other processes") {
   SimulatedProgram program(65536, settings);
   program.gpu.shared = true;

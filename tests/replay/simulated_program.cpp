@@ -53,6 +53,7 @@ SimulatedProgram::SimulatedProgram(std::size_t device_bytes,
       {Access::variable,
        [this](const Launch&, bool) { return update(word_at(variable.address), 3); }},
       {Access::hidden, [](const Launch& l, bool) { return update(~argument_of(l), 4); }},
+      {Access::one_based, [](const Launch& l, bool) { return update(argument_of(l) + 8, 7); }},
       {Access::erratic,
        [](const Launch& l, bool replayed) { return update(argument_of(l), replayed ? 6 : 5); }},
   };
@@ -101,6 +102,7 @@ replay::Step SimulatedProgram::launch_step(Access access, Address argument, bool
   kernel->parameters = {{0, sizeof argument}};
   if (access == Access::variable) kernel->variables = {variable.address};
   if (access == Access::hidden) argument = ~argument;
+  if (access == Access::one_based) argument -= 8;
   const auto bytes = std::as_bytes(std::span(&argument, 1));
   return {Launch{.kernel = kernel, .arguments = {bytes.begin(), bytes.end()}},
           selected ? std::optional(++selected_count) : std::nullopt};

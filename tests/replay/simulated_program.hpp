@@ -10,11 +10,12 @@ namespace kanalyze::test {
 
 /// Each kernel updates the `words` 8-byte words at a target, in place.
 enum class Access {
-  direct,    ///< The argument points to the target.
-  indirect,  ///< The argument points to a pointer to it.
-  variable,  ///< A module variable holds the pointer.
-  hidden,    ///< The argument is the pointer with its bits flipped.
-  erratic,   ///< Direct, but it writes other values in a replay, as atomics may.
+  direct,     ///< The argument points to the target.
+  indirect,   ///< The argument points to a pointer to it.
+  variable,   ///< A module variable holds the pointer.
+  hidden,     ///< The argument is the pointer with its bits flipped.
+  one_based,  ///< The argument points to one word before the target.
+  erratic,    ///< Direct, but it writes other values in a replay, as atomics may.
 };
 
 class SimulatedProgram {

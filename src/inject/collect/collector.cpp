@@ -80,7 +80,7 @@ bool Collector::measure_live(const Submission& submission, LiveCollector::Reques
 
 std::optional<Refusal> Collector::beyond_snapshots(const Submission& submission) const {
   // Any kernel may be handed a surface or a pointer into the heap, in ways that cannot be seen.
-  if (shared_.program.surfaces > 0) {
+  if (!shared_.program.surfaces.empty()) {
     return Refusal(replay::needs_kernel_replay,
                    "The program uses surfaces, which a window cannot save.");
   }
@@ -131,6 +131,7 @@ void Collector::warn_of_printf(const Submission& submission) {
 
 void Collector::after(Submission submission, bool succeeded) {
   if (recorder_.recording()) {
+    if (succeeded && submission.has_launch()) gpu_.add_milestone(submission.stream);
     std::optional<HeldSignals> held;
     if (recorder_.closes_after_call()) held.emplace();
     recorder_.after(std::move(submission), succeeded);

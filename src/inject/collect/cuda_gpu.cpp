@@ -1,13 +1,11 @@
 #include "inject/collect/cuda_gpu.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <thread>
 #include <utility>
 
 #include "inject/program/current_context.hpp"
 #include "inject/program/operations.hpp"
+#include "replay/host_memory.hpp"
 
 namespace kanalyze::inject {
 
@@ -29,7 +27,7 @@ CudaGpu::CudaGpu(CUcontext context, DeviceSetup& setup, Program& program, Watchd
 
 CudaGpu::~CudaGpu() {
   give_back();
-
+  for (CUevent event : milestones_) CU_TRY(cuEventDestroy, event);
   CU_TRY(cuStreamDestroy, stream_);
 }
 
@@ -47,12 +45,8 @@ std::optional<Memory> CudaGpu::identify(Address address) {
     if (CU_TRY(cuMemGetAddressRange, &base, &bytes, address) != CUDA_SUCCESS) return std::nullopt;
     return Memory::untracked;
   }
-  static const auto page_bytes = static_cast<Address>(sysconf(_SC_PAGESIZE));
-  unsigned char resident = 0;
-  const bool mapped =
-      reaches_pageable_ &&
-      mincore(replay::host_pointer(address / page_bytes * page_bytes), 1, &resident) == 0;
-  return mapped ? std::optional(Memory::pageable) : std::nullopt;
+  if (reaches_pageable_ && replay::is_writable(address)) return Memory::pageable;
+  return std::nullopt;
 }
 
 bool CudaGpu::synchronize(double seconds) {
@@ -97,9 +91,30 @@ bool CudaGpu::wait_idle(double seconds) {
   // With several GPUs in one process, a collective may be waiting for a launch that we hold up.
   if (program_.has_run_collective && program_.contexts.size() > 1) seconds = std::min(seconds, 0.5);
   // Behind a kernel that runs until the program ends, do not wait in full at every launch.
-  was_stuck_ = !synchronize(was_stuck_ ? std::min(seconds, 0.1) : seconds);
+  if (was_stuck_) seconds = std::min(seconds, 0.1);
+  // The deadline is for each recorded launch, since a healthy queue of them may take any time.
+  pass_milestones();
+  do {
+    watchdog_.note_progress();
+    was_stuck_ = !synchronize(seconds);
+  } while (pass_milestones() && was_stuck_);
   if (!was_stuck_) free_released();
   return !was_stuck_;
+}
+
+void CudaGpu::add_milestone(void* stream) {
+  CUevent event = nullptr;
+  if (CU_TRY(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) return;
+  CU_TRY(cuEventRecord, event, static_cast<CUstream>(stream));
+  milestones_.push_back(event);
+}
+
+bool CudaGpu::pass_milestones() {
+  return std::erase_if(milestones_, [](CUevent event) {
+           if (CU_TRY(cuEventQuery, event) == CUDA_ERROR_NOT_READY) return false;
+           CU_TRY(cuEventDestroy, event);
+           return true;
+         }) > 0;
 }
 
 void CudaGpu::free_released() {

@@ -19,6 +19,8 @@ class CudaGpu final : public replay::Gpu {
 
   /// Like wait_idle, but it does not throw: after a kernel has crashed, nothing runs any more.
   bool becomes_idle(double seconds);
+  /// Call after a launch of the program's on `stream`, so that wait_idle can see it finish.
+  void add_milestone(void* stream);
   /// Frees what `release` has left, unless the GPU is busy: freeing would wait for it.
   void free_copies();
   /// Frees what is kept from window to window.
@@ -43,6 +45,8 @@ class CudaGpu final : public replay::Gpu {
 
  private:
   bool synchronize(double seconds);
+  /// Forgets the milestones that have been reached, and tells whether there were any.
+  bool pass_milestones();
   void free_released();
   MemoryScanner& scanner();
   L2Reader& l2();
@@ -59,6 +63,7 @@ class CudaGpu final : public replay::Gpu {
   std::optional<MemoryScanner> scanner_;
   std::optional<L2Reader> l2_;
   std::vector<replay::Address> released_;
+  std::vector<CUevent> milestones_;
 };
 
 }  // namespace kanalyze::inject

@@ -9,6 +9,7 @@ namespace kanalyze::inject {
 
 void Watchdog::arm(std::int64_t kernel) {
   std::call_once(started_, [this] { quiet_thread([this] { watch(); }).detach(); });
+  note_progress();
   kernel_ = kernel;
   ticks_ = 0;
   armed_ = true;

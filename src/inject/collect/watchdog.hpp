@@ -15,6 +15,9 @@ class Watchdog {
 
   void arm(std::int64_t kernel);
   void disarm() { armed_ = false; }
+  /// A count that moves for as long as measuring gets on. `arm` moves it too.
+  void note_progress() { ++progress_; }
+  [[nodiscard]] std::int64_t progress() const { return progress_; }
 
  private:
   [[noreturn]] void watch();
@@ -26,6 +29,7 @@ class Watchdog {
   /// Ticks since `arm`. Unlike a clock, they stand still while the process is suspended.
   std::atomic<std::int64_t> ticks_ = 0;
   std::atomic<std::int64_t> kernel_ = 0;
+  std::atomic<std::int64_t> progress_ = 0;
 };
 
 }  // namespace kanalyze::inject

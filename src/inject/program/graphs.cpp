@@ -1,5 +1,7 @@
 #include "inject/program/graphs.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -81,15 +83,16 @@ std::vector<Graphs::Node> Graphs::read_graph(CUgraph graph, CUcontext context) {
   for (CUgraphNode handle : sorted_nodes(graph)) {
     Node& node = nodes.emplace_back(Node{handle});
     try {
-      read_node(node, context);
+      read_node(graph, node, context);
     } catch (const cupti::ApiError& error) {
       node.obstacle = std::string("a node that cannot be read (") + error.what() + ")";
+      node.hides_kernels = true;
     }
   }
   return nodes;
 }
 
-void Graphs::read_node(Node& node, CUcontext context) {
+void Graphs::read_node(CUgraph graph, Node& node, CUcontext context) {
   CUgraphNodeType type{};
   CU_CALL(cuGraphNodeGetType, node.handle, &type);
   if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
@@ -97,6 +100,7 @@ void Graphs::read_node(Node& node, CUcontext context) {
     CU_CALL(cuGraphKernelNodeGetParams, node.handle, &params);
     if (params.ctx != nullptr && params.ctx != context) {
       node.obstacle = "kernels of another context";
+      node.hides_kernels = true;
       return;
     }
     auto attributes = attributes_of(node.handle);
@@ -120,10 +124,21 @@ void Graphs::read_node(Node& node, CUcontext context) {
   } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
     node.obstacle = "nodes that allocate or free memory";
   } else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
-    node.obstacle = "a conditional node";
+    read_conditional(graph, node, context);
   } else if (type != CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_EVENT_RECORD &&
              type != CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
     node.obstacle = "a node that waits for or signals something outside it";
+  }
+}
+
+/// Its kernels are read only to be listed: how often they run is known to the GPU alone.
+void Graphs::read_conditional(CUgraph graph, Node& node, CUcontext context) {
+  node.obstacle = "a conditional node";
+  const auto bodies = bodies_.find({graph, node.handle});
+  node.hides_kernels = bodies == bodies_.end();
+  if (node.hides_kernels) return;
+  for (CUgraph body : bodies->second) {
+    std::ranges::move(read_graph(body, context), std::back_inserter(node.children));
   }
 }
 
@@ -141,6 +156,7 @@ void Graphs::read_kernel(Node& node, const CUDA_KERNEL_NODE_PARAMS& params,
     node.operation = to_launch(call, kernel);
   } else {
     node.obstacle = "a kernel that the driver does not describe";
+    node.hides_kernels = true;
   }
 }
 
@@ -149,6 +165,12 @@ void Graphs::read_copy(Node& node, const CUDA_MEMCPY3D& params) {
   node.operation = copy;
   if (!copy) node.obstacle = "a copy to or from a CUDA array";
   node.host_work = copy && pointer_facts(copy->to.address).memory_type != CU_MEMORYTYPE_DEVICE;
+}
+
+void Graphs::node_added(CUgraph graph, CUgraphNode node, const CUgraphNodeParams& params) {
+  if (params.type != CU_GRAPH_NODE_TYPE_CONDITIONAL) return;
+  const std::span bodies(params.conditional.phGraph_out, params.conditional.size);
+  bodies_[{graph, node}].assign(bodies.begin(), bodies.end());
 }
 
 void Graphs::instantiated(CUgraphExec exec, CUgraph graph, CUcontext context) {
@@ -246,6 +268,7 @@ void Graphs::flatten(const std::vector<Node>& nodes, GraphSteps& result) {
     if (node.obstacle) result.obstacle = node.obstacle;
     if (node.operation)
       result.submission.steps.push_back({*node.operation, {}, result.submission.host_work});
+    result.hides_kernels |= node.hides_kernels;
     result.submission.host_work |= node.host_work;
     flatten(node.children, result);
   }
@@ -257,6 +280,7 @@ GraphSteps Graphs::steps(CUgraphExec exec, CUcontext context) const {
   if (known != execs_.end()) flatten(known->second.nodes, result);
   if (known == execs_.end() || known->second.spoilt) {
     result.obstacle = "changes that could not be followed";
+    result.hides_kernels = true;
   } else if (known->second.context != context) {
     result.obstacle = "kernels of another context";
   }

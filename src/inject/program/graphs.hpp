@@ -15,6 +15,7 @@ namespace kanalyze::inject {
 struct GraphSteps {
   replay::Submission submission;
   std::optional<std::string> obstacle;  ///< Why it cannot be replayed.
+  bool hides_kernels = false;           ///< It may have kernels that are not among the steps.
 };
 
 /// The driver cannot be asked what an executable graph holds, so this mirrors each one through
@@ -23,6 +24,8 @@ class Graphs {
  public:
   explicit Graphs(Kernels& kernels) : kernels_(kernels) {}
 
+  /// The driver gives out the bodies of a conditional node only when that is added.
+  void node_added(CUgraph graph, CUgraphNode node, const CUgraphNodeParams& params);
   void instantiated(CUgraphExec exec, CUgraph graph, CUcontext context);
   void updated(CUgraphExec exec, CUgraph graph);
   void destroyed(CUgraphExec exec) { execs_.erase(exec); }
@@ -43,6 +46,7 @@ class Graphs {
     CUgraphNode handle = nullptr;
     bool enabled = true;
     bool host_work = false;
+    bool hides_kernels = false;
     std::optional<replay::Operation> operation;
     std::optional<std::string> obstacle;
     std::vector<Node> children;
@@ -54,7 +58,8 @@ class Graphs {
   };
 
   std::vector<Node> read_graph(CUgraph graph, CUcontext context);
-  void read_node(Node& node, CUcontext context);
+  void read_node(CUgraph graph, Node& node, CUcontext context);
+  void read_conditional(CUgraph graph, Node& node, CUcontext context);
   void read_kernel(Node& node, const CUDA_KERNEL_NODE_PARAMS& params,
                    std::span<CUlaunchAttribute> attributes, CUcontext context);
   static void read_copy(Node& node, const CUDA_MEMCPY3D& params);
@@ -66,6 +71,7 @@ class Graphs {
 
   Kernels& kernels_;
   std::map<CUgraphExec, Exec> execs_;
+  std::map<std::pair<CUgraph, CUgraphNode>, std::vector<CUgraph>> bodies_;
 };
 
 }  // namespace kanalyze::inject

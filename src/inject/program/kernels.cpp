@@ -1,6 +1,8 @@
 #include "inject/program/kernels.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <utility>
 
 #include "inject/program/current_context.hpp"
 
@@ -22,18 +24,38 @@ std::size_t resident_threads(CUdevice device) {
   return static_cast<std::size_t>(sms) * static_cast<std::size_t>(threads);
 }
 
-bool is_collective(std::string_view name, const Modules::Traits& traits) {
-  const auto mentions = [](std::string_view text, std::string_view word) {
-    return text.find(word) != std::string_view::npos;
-  };
-  // Users' own kernels that call NVSHMEM have any name, but their module holds its state.
-  return mentions(name, "nccl") || mentions(name, "nvshmem") ||
-         std::ranges::any_of(traits.variables, [&](const auto& variable) {
-           return mentions(variable, "nvshmemi_device_state");
-         });
+/// Whether a word in `text` starts so. Mangling puts "cl" after a name such as "Func".
+bool has_word_starting(std::string_view text, std::string_view start) {
+  for (auto at = text.find(start); at != std::string_view::npos; at = text.find(start, at + 1)) {
+    if (at == 0 || std::isalpha(static_cast<unsigned char>(text[at - 1])) == 0) return true;
+  }
+  return false;
+}
+
+/// Users' own kernels that call NVSHMEM have any name, but their module holds its state.
+bool uses_nvshmem(const Modules::Traits& traits) {
+  return std::ranges::any_of(traits.variables, [](const auto& variable) {
+    return has_word_starting(variable, "nvshmemi_device_state");
+  });
 }
 
 }  // namespace
+
+bool is_named_as_collective(std::string_view name) {
+  return has_word_starting(name, "nccl") || has_word_starting(name, "nvshmem");
+}
+
+bool Kernels::changes_attribute(const void* handle, CUfunction_attribute attribute, int value) {
+  // These only allow a launch, and a replay raises the first for itself.
+  return attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+         attribute != CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED &&
+         changes(handle, attribute, value);
+}
+
+bool Kernels::changes(const void* handle, int setting, int value) {
+  const auto [entry, is_new] = settings_.try_emplace({handle, setting}, value);
+  return is_new || std::exchange(entry->second, value) != value;
+}
 
 const std::shared_ptr<const KernelInfo>& Kernels::find(CUcontext context, CUfunction handle) {
   auto& info = known_[{context, handle}];
@@ -74,7 +96,7 @@ std::shared_ptr<const KernelInfo> Kernels::describe(CUcontext context, CUfunctio
   }
 
   const Modules::Traits traits = modules_.traits(name);
-  info->collective = is_collective(name, traits);
+  info->collective = is_named_as_collective(name) || uses_nvshmem(traits);
   info->prints = traits.prints;
   info->uses_runtime = traits.uses_runtime;
   for (const std::string& variable : traits.variables) {

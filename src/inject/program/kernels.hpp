@@ -28,6 +28,9 @@ inline bool uses_heap(const replay::Submission& submission) {
   return submission.any_launch([](const auto& launch) { return info_of(launch).uses_runtime; });
 }
 
+/// Whether a kernel of that mangled name is one of NCCL's or NVSHMEM's.
+bool is_named_as_collective(std::string_view name);
+
 /// What the driver knows about each kernel that the program launches.
 class Kernels {
  public:
@@ -35,18 +38,29 @@ class Kernels {
       : selector_(selector), modules_(modules), allocations_(allocations) {}
 
   /// `handle` is a CUfunction or a CUkernel, as launches allow. Null when it is neither.
-
   const std::shared_ptr<const KernelInfo>& find(CUcontext context, CUfunction handle);
   /// Handles are reused after a module or context has gone.
-  void forget() { known_.clear(); }
+  void forget() {
+    known_.clear();
+    settings_.clear();
+  }
+
+  /// These note a setting, and tell whether the kernel may run differently from now on. Libraries
+  /// set the same values before every launch.
+  bool changes_attribute(const void* handle, CUfunction_attribute attribute, int value);
+  bool changes_cache(const void* handle, CUfunc_cache preference) {
+    return changes(handle, -1, preference);
+  }
 
  private:
   std::shared_ptr<const KernelInfo> describe(CUcontext context, CUfunction handle);
+  bool changes(const void* handle, int setting, int value);
 
   Selector& selector_;
   Modules& modules_;
   Allocations& allocations_;
   std::map<std::pair<CUcontext, CUfunction>, std::shared_ptr<const KernelInfo>> known_;
+  std::map<std::pair<const void*, int>, int> settings_;
 };
 
 /// Completes a selected launch's record with its shape and resources.

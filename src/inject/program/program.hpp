@@ -25,7 +25,7 @@ struct Program {
 
   Captures captures;
   std::set<CUcontext> contexts;  ///< Those that have been given work.
-  int surfaces = 0;
+  std::set<std::pair<CUcontext, CUsurfObject>> surfaces;
   bool has_run_collective = false;
   /// An MPI library has prepared a whole context for access by a network card.
   bool network_access = false;

@@ -1,0 +1,19 @@
+// What Linux tells of the host's memory.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+#include "replay/operation.hpp"
+
+namespace kanalyze::replay {
+
+/// The memory that this process could still take, within its container's or job's limit.
+/// `root` holds proc/ and sys/.
+std::size_t available_host_bytes(const std::filesystem::path& root = "/");
+
+/// Whether this process can write at `address`. Code and reserved ranges are mapped too, and plain
+/// numbers fall into them.
+bool is_writable(Address address);
+
+}  // namespace kanalyze::replay
