@@ -142,6 +142,17 @@ __device__ inline std::size_t thread_index() {
   return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
 }
 
+__device__ inline unsigned long long now_ns() {
+  unsigned long long time;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
+__device__ inline void spin_ns(unsigned long long ns) {
+  for (const auto start = now_ns(); now_ns() - start < ns;) {
+  }
+}
+
 struct Scenario {
   const char* name;
   void (*run)();

@@ -10,14 +10,11 @@ using namespace sample;
 struct Before;
 struct After;
 struct Varying;
+struct BehindWaiter;
+struct BesideCapture;
+struct InCapture;
 
 constexpr unsigned long long patience_ns = 15'000'000'000;
-
-__device__ unsigned long long now_ns() {
-  unsigned long long time;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-  return time;
-}
 
 /// Returns whether `flag` reached `wanted` in time.
 __device__ bool wait_until(const volatile Word* flag, Word wanted) {
@@ -25,6 +22,18 @@ __device__ bool wait_until(const volatile Word* flag, Word wanted) {
     if (*flag >= wanted) return true;
   }
   return false;
+}
+
+/// Captures what `work` sends to `stream`, and launches that.
+template <class Work>
+void run_as_graph(cudaStream_t stream, Work work) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  work();
+  CHECK(cudaStreamEndCapture(stream, &graph));
+  CHECK(cudaGraphInstantiate(&runnable, graph));
+  CHECK(cudaGraphLaunch(runnable, stream));
 }
 
 void ordinary() {
@@ -52,6 +61,35 @@ void wait_for_copy(bool send) {
   CHECK(cudaDeviceSynchronize());
   expect(box.to_host()[0].answered == send, "the kernel did not get the host's answer");
   end_window();
+}
+
+/// The GPU cannot become idle at the second launch, since the first waits for what follows it.
+void behind_waiter() {
+  const DeviceArray<Mailbox> box(1);
+  Tracked words("behind_waiter");
+  const Stream waiter, sender;
+  words.update<BehindWaiter>(sender);
+  end_window();
+  wait_for_host<<<1, 1, 0, waiter>>>(box.data());
+  words.update<BehindWaiter>(sender);
+  CHECK(cudaMemsetAsync(&box.data()->answer, 1, sizeof(Word), sender));
+  CHECK(cudaDeviceSynchronize());
+  expect(box.to_host()[0].answered == 1, "the kernel did not get its answer");
+  words.update<BehindWaiter>(sender);
+  words.verify();
+}
+
+/// Waiting for the GPU at the launch in the middle would break the capture.
+void beside_capture() {
+  Tracked words("beside_capture"), captured("in_capture");
+  const Stream stream, other;
+  words.update<BesideCapture>(other);
+  run_as_graph(stream, [&] {
+    captured.update<InCapture>(stream);
+    words.update<BesideCapture>(other);
+  });
+  words.verify();
+  captured.verify();
 }
 
 /// Updates the words only if the host answers.
@@ -110,7 +148,7 @@ __global__ void ncclDevKernel_AllReduce_Sum_f32_RING_LL(Meeting* meeting) { meet
 __global__ void nvshmemi_signal_op_kernel(Meeting* meeting) { meet_peer(meeting); }
 
 /// The two finish only if they run at the same time, and they are launched between ordinary ones.
-void collectives() {
+void collectives(bool in_graph) {
   const DeviceArray<Meeting> meeting(1);
   Tracked words("collectives");
   const Stream one, other;
@@ -120,7 +158,10 @@ void collectives() {
   CHECK(cudaFuncGetAttributes(&unused, nvshmemi_signal_op_kernel));
 
   words.update<Before>(one);
-  ncclDevKernel_AllReduce_Sum_f32_RING_LL<<<1, 1, 0, one>>>(meeting.data());
+  const auto all_reduce = [&] {
+    ncclDevKernel_AllReduce_Sum_f32_RING_LL<<<1, 1, 0, one>>>(meeting.data());
+  };
+  in_graph ? run_as_graph(one, all_reduce) : all_reduce();
   nvshmemi_signal_op_kernel<<<1, 1, 0, other>>>(meeting.data());
   CHECK_LAUNCH();
   words.update<After>(one);
@@ -151,6 +192,9 @@ int main(int argc, char** argv) {
                         {"unanswered", [] { wait_for_copy(false); }},
                         {"dialogue", dialogue},
                         {"varying", varying},
-                        {"collectives", collectives},
+                        {"behind_waiter", behind_waiter},
+                        {"beside_capture", beside_capture},
+                        {"collectives", [] { collectives(false); }},
+                        {"graph_collective", [] { collectives(true); }},
                         {"device_printf", device_printf}});
 }

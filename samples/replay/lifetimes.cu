@@ -86,6 +86,14 @@ void leave_a_window_open() {
   update_and_leak<Late>("late");
 }
 
+__global__ void take_long() { spin_ns(100'000'000); }
+
+/// Leaves 1.2 s of work queued.
+void backlog() {
+  for (int i = 0; i < 12; ++i) take_long<<<1, 1>>>();
+  CHECK_LAUNCH();
+}
+
 void end_by_exec() {
   execlp("sh", "sh", "-c", "echo replaced; exit 5", nullptr);
   expect(false, "exec failed");
@@ -110,6 +118,7 @@ int main(int argc, char** argv) {
                                      {"reset", reset},
                                      {"greed", greed},
                                      {"open_window", leave_a_window_open},
+                                     {"backlog", backlog},
                                      {"exit", [] { std::exit(exit_status + 3); }},
                                      {"_exit", [] { _exit(exit_status + 4); }},
                                      {"exec", end_by_exec},

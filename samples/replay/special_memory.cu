@@ -35,6 +35,7 @@ void surface() {
   CHECK(cudaMemcpy2DToArray(array, 0, 0, model.words.data(), row_bytes, row_bytes, update_grid,
                             cudaMemcpyDefault));
   cudaSurfaceObject_t object = 0;
+  CHECK(cudaDestroySurfaceObject(object));  // As a wrapper does before it takes a new one.
   CHECK(cudaCreateSurfaceObject(&object, &resource));
   update_surface<<<update_grid, update_block>>>(object);
   CHECK_LAUNCH();
@@ -115,6 +116,38 @@ void forgotten_registration() {
   end_window();
 }
 
+__global__ void update_one_based(Word* words) { update_word(words + 1); }
+
+/// The argument points to before the array, as Fortran compilers pass it.
+void one_based() {
+  Model model("one_based");
+  auto* words = static_cast<Word*>(std::aligned_alloc(2 * mebibyte, 2 * mebibyte));
+  std::copy(model.words.begin(), model.words.end(), words);
+  CHECK(cudaHostRegister(words, word_bytes, cudaHostRegisterMapped));
+  Word* mapped = nullptr;
+  CHECK(cudaHostGetDevicePointer(&mapped, words, 0));
+  update_one_based<<<update_grid, update_block>>>(mapped - 1);
+  CHECK_LAUNCH();
+  model.follow("update_one_based");
+  model.verify(words);
+  CHECK(cudaHostUnregister(words));
+  std::free(words);
+}
+
+__global__ void hold_shared_memory() { spin_ns(50'000); }
+
+/// With the smallest carve-out, an SM holds one of these blocks at a time, and then all eight.
+void carve_out() {
+  const int blocks = 8 * device_attribute(cudaDevAttrMultiProcessorCount);
+  for (const int percent : {0, 100}) {
+    CHECK(cudaFuncSetAttribute(hold_shared_memory, cudaFuncAttributePreferredSharedMemoryCarveout,
+                               percent));
+    hold_shared_memory<<<blocks, 32, 6 << 10>>>();
+    CHECK_LAUNCH();
+  }
+  end_window();
+}
+
 /// Two contexts on one GPU take turns.
 void two_contexts() {
   Tracked words("two_contexts");
@@ -177,6 +210,8 @@ int main(int argc, char** argv) {
                         {"disguised_host", disguised_host},
                         {"device_heap", device_heap},
                         {"forgotten_registration", forgotten_registration},
+                        {"one_based", one_based},
+                        {"carve_out", carve_out},
                         {"two_contexts", two_contexts},
                         {"timed", timed},
                         {"timed_across_free", timed_across_free}});

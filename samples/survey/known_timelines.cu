@@ -17,19 +17,8 @@ using Clock = std::chrono::steady_clock;
 
 const Clock::time_point program_start = Clock::now();
 
-__device__ void spin(long long ns) {
-  const auto now = [] {
-    long long time = 0;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-    return time;
-  };
-  const long long end = now() + ns;
-  while (now() < end) {
-  }
-}
-
-__global__ void short_spin() { spin(100'000); }
-__global__ void long_spin(long long ns) { spin(ns); }
+__global__ void short_spin() { spin_ns(100'000); }
+__global__ void long_spin(long long ns) { spin_ns(ns); }
 __global__ void nothing() {}
 
 void* pinned(std::size_t bytes) {

@@ -266,6 +266,15 @@ TEST_CASE("kill ends the program once the count is reached", "[shared][selection
   CHECK_THAT(run.outcome.out, !ContainsSubstring("checksum"));
 }
 
+TEST_CASE("kill lets two processes reach their counts and stops their script",
+          "[shared][selection]") {
+  const std::string script = R"("$0" 96 48 100 & "$0" 96 48 100 && echo went on)";
+  const Profiled run = profile("-c 2 --kill", {"sh", "-c", script, sample("weather")});
+  CHECK(run.outcome.status == 0);
+  CHECK(run.report.launches.size() == 4);
+  CHECK_THAT(run.outcome.out, !ContainsSubstring("went on"));
+}
+
 TEST_CASE("a name that matches nothing lists the kernels that ran with the closest first",
           "[shared][selection]") {
   const Profiled run = profile("-k compute_tendencys_z", sample_command("weather 40 20 1"));

@@ -58,6 +58,14 @@ TEST_CASE("a host thread keeps its writes to a pinned allocation that a kernel s
   check_tracked(profile_sample("interleavings pinned_neighbour streams"), {"update<SharingPages>"});
 }
 
+TEST_CASE("a thread that writes rarely or polls for a signal sees no replay", "[timing][replay]") {
+  const Profiled run = profile_sample("host_threads slow_neighbour doorbell");
+  CHECK(run.report.exit_code.value_or(-1) == 0);
+  CHECK(unmeasured_of(run.report, "count_slowly").size() == 3);
+  CHECK(unmeasured_of(run.report, "ring").size() == 1);
+  for (const Unmeasured& launch : run.report.unmeasured) CHECK(launch.code == "foreign_memory");
+}
+
 TEST_CASE("kernel replay is refused while a host thread writes pinned memory", "[timing][replay]") {
   const Profiled run =
       profile_sample("interleavings pinned_writer streams", "--replay-mode kernel -c 4");
@@ -121,6 +129,19 @@ TEST_CASE("two contexts and memory that is freed while registered do no harm", "
   check_all_in_windows(profile_sample("special_memory two_contexts forgotten_registration"));
 }
 
+TEST_CASE("registered memory survives replay through a pointer to before it", "[shared][replay]") {
+  check_all_in_windows(profile_sample("special_memory one_based"));
+}
+
+TEST_CASE("each launch is replayed with the carve-out that it had", "[timing][replay]") {
+  const Report report = profile_sample("special_memory carve_out").report;
+  REQUIRE(report.launches.size() == 2);
+  const double ratio =
+      value(report.launches[0].duration_ns) / value(report.launches[1].duration_ns);
+  show("duration with the smallest carve-out over that with the largest", ratio);
+  CHECK(ratio > 1.5);
+}
+
 TEST_CASE("a window stays open between timing events or the report warns", "[shared][replay]") {
   const Profiled spared = profile_sample("special_memory timed", "-c 2");
   check_all_in_windows(spared);
@@ -156,6 +177,24 @@ TEST_CASE("exec loses no launch", "[shared][endings]") {
   const Profiled run = check_ending("exec", 5);
   check_announced(run);
   CHECK_THAT(run.outcome.out, ContainsSubstring("replaced"));
+}
+
+TEST_CASE("a reset and each ending lose no launch of an open live pass",
+          "[shared][endings][quick]") {
+  const auto [ending, status] =
+      GENERATE(table<std::string, int>({{"", 0}, {"exit", 3}, {"_exit", 4}, {"exec", 5}}));
+  const Profiled run = profile_sample("lifetimes reset open_window " + ending, "--set quick");
+  CHECK(run.outcome.status == status);
+  CHECK(run.report.launches.size() == 8);
+  for (const Launch& launch : run.report.launches) CHECK(value(launch.duration_ns) > 0);
+}
+
+TEST_CASE("_exit waits for a backlog and a replay that outlast the replay timeout",
+          "[timing][endings]") {
+  const Profiled run = profile_sample("lifetimes backlog _exit", "--replay-timeout 1");
+  CHECK(run.outcome.status == 4);
+  CHECK(run.report.launches.size() == 12);
+  check_windowed(run.report);
 }
 
 TEST_CASE("a fatal signal loses only the open window and lists it", "[shared][endings]") {

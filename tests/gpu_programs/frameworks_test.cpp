@@ -85,6 +85,15 @@ TEST_CASE("PyTorch and cuBLAS and cuDNN kernels are measured", "[shared][python]
   for (const Launch& launch : report.launches) CHECK(launch.replay == "window");
 }
 
+TEST_CASE("matrix products are selected by name and count", "[shared][python][torch]") {
+  const Words cases = {script("torch_cases.py"), "bf16_gemm", "training"};
+  const Report report = profile_python("torch", "-k gemm -k nvjet -c 5", cases).report;
+  REQUIRE(report.launches.size() == 5);
+  CHECK(value(report.launches[0].speed_of_light.tensor_pct) > 0);
+  CHECK(value(report.launches[1].flops.fp32) >= 2.0 * 128 * 256 * 256);
+  check_windowed(report);
+}
+
 TEST_CASE("PyTorch is measured with expandable segments", "[shared][python][torch]") {
   const RunOptions expandable{
       .environment = {{"PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True"}}};
@@ -174,6 +183,17 @@ TEST_CASE("JAX is measured with its default preallocation", "[full][python][jax]
   for (const Launch& launch : std::span(report.launches).last(2)) {
     CHECK(value(launch.flops.fp32) == scaled_floats);
   }
+}
+
+TEST_CASE("a JAX training step is measured inside the graph that XLA makes of it",
+          "[full][python][jax]") {
+  const Report report =
+      profile_python("jax", "--profile-from-start off", {script("jax_training.py")}).report;
+  check_windowed(report);
+  CHECK(std::ranges::any_of(report.launches, &Launch::from_graph));
+  CHECK(std::ranges::any_of(report.launches, [](const Launch& launch) {
+    return value(launch.speed_of_light.tensor_pct) > 0;
+  }));
 }
 
 }  // namespace

@@ -22,15 +22,32 @@ TEST_CASE("a host node runs once and the kernels around it are measured", "[shar
 
 TEST_CASE("a name selects one node and a conditional graph runs untouched", "[shared][graphs]") {
   const Profiled run =
-      profile("-k InChild -k BesideCondition", sample_command("graphs built conditional"));
+      profile("-k InChild -k Condition", sample_command("graphs built conditional"));
   CHECK(run.outcome.status == 0);
   std::vector<double> flops;
   flops.reserve(run.report.launches.size());
   for (const Launch& launch : run.report.launches) flops.push_back(value(launch.flops.fp32));
   CHECK(flops == announced_flops(run.outcome)["update<InChild>"]);
-  const auto refused = unmeasured_of(run.report, "BesideCondition");
-  REQUIRE(refused.size() == 1);
-  CHECK(refused[0].code == "graph_not_replayable");
+  for (const std::string name : {"BesideCondition", "InCondition"}) {
+    const auto refused = unmeasured_of(run.report, name);
+    REQUIRE(refused.size() == 1);
+    CHECK(refused[0].code == "graph_not_replayable");
+  }
+}
+
+TEST_CASE("an untouched graph with nothing selected does not fail a strict run",
+          "[shared][graphs]") {
+  const Profiled run = profile("--strict -k InChild", sample_command("graphs conditional built"));
+  CHECK(run.outcome.status == 0);
+  CHECK(run.report.launches.size() == 2);
+}
+
+TEST_CASE("a launch beside a stream capture is listed and the capture survives",
+          "[shared][graphs]") {
+  const Profiled run = profile("", sample_command("waiting beside_capture"));
+  check_tracked(run, {"update<BesideCapture>"});
+  REQUIRE(run.report.unmeasured.size() == 1);
+  CHECK(run.report.unmeasured[0].code == "stream_capture");
 }
 
 /// Which of the `ranges` sample's launches these options select, in order.
@@ -115,13 +132,20 @@ void check_collectives(const Profiled& run) {
 
 TEST_CASE("collectives are neither replayed nor serialised in any mode", "[shared][collectives]") {
   const Words program = sample_command("waiting collectives");
-  for (const std::string mode : {"auto", "kernel"}) {
+  for (const std::string mode : {"auto", "kernel", "application"}) {
     INFO(mode);
     const Profiled run = profile("--replay-mode " + mode, program);
     check_tracked(run);
     check_collectives(run);
   }
   check_collectives(profile("--set quick", program));
+}
+
+TEST_CASE("a collective inside a graph is neither replayed nor serialised",
+          "[shared][collectives]") {
+  const Profiled run = profile("", sample_command("waiting graph_collective"));
+  check_tracked(run);
+  check_collectives(run);
 }
 
 TEST_CASE("strict fails a run that leaves a launch unmeasured", "[shared][collectives]") {
@@ -147,6 +171,16 @@ TEST_CASE("the watchdog ends a stuck window replay and names the kernel", "[timi
 
 TEST_CASE("the watchdog ends a stuck kernel replay and names the kernel", "[timing][hangs]") {
   check_ended_by_deadline("--replay-timeout 2 --replay-mode kernel", "answered");
+}
+
+TEST_CASE("a launch behind a waiting kernel is given up and later ones are measured",
+          "[timing][hangs]") {
+  const Profiled run =
+      profile("-k BehindWaiter --replay-timeout 1", sample_command("waiting behind_waiter"));
+  check_tracked(run, {"update<BehindWaiter>"});
+  REQUIRE(run.report.unmeasured.size() == 1);
+  CHECK(run.report.unmeasured[0].code == "gpu_busy");
+  CHECK(run.report.unmeasured[0].instance == 2);
 }
 
 TEST_CASE("the timeout ends a waiting program and keeps what was measured", "[timing][hangs]") {
