@@ -29,13 +29,21 @@ void prefer(std::vector<UnitLoad>& loads, std::string_view carrier, std::string_
   }
 }
 
+/// Whether L2 is known to serve most of its traffic itself, while DRAM has room to spare.
+bool l2_works_for_itself(const Subject& subject) {
+  const Bytes& bytes = subject.launch.bytes;
+  if (!bytes.dram_read || !bytes.dram_write || !bytes.l2) return false;
+  return *bytes.dram_read + *bytes.dram_write < metrics::thresholds().passed_on_from * *bytes.l2 &&
+         subject.launch.speed_of_light.dram_pct < metrics::thresholds().roof_from_pct;
+}
+
 }  // namespace
 
 std::vector<UnitLoad> memory_loads(const Subject& subject) {
   const SpeedOfLight& light = subject.launch.speed_of_light;
   auto loads =
       busiest_first({{"dram", light.dram_pct}, {"l2", light.l2_pct}, {"l1", light.l1_pct}});
-  prefer(loads, "l2", "dram");
+  if (!l2_works_for_itself(subject)) prefer(loads, "l2", "dram");
   return loads;
 }
 
