@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -75,6 +76,10 @@ bool name_matches(const std::filesystem::path& directory, const std::string& man
 }
 
 void wait_to_be_ended(const std::filesystem::path& directory) {
+  // A filter behind a pipe writes its last lines only at the end of its input.
+  if (const Descriptor nowhere{open("/dev/null", O_WRONLY | O_CLOEXEC)}) {
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), stream);
+  }
   // The program's own handler might use CUDA, and would wait for this thread.
   std::signal(SIGTERM, SIG_DFL);
   sigset_t term;

@@ -8,8 +8,8 @@
 #include <cctype>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <map>
-#include <ranges>
 
 #include "common/descriptor.hpp"
 
@@ -33,9 +33,8 @@ std::multimap<pid_t, LiveProcess> all_processes() {
     const auto name_end = line.rfind(')');
     if (name_end == std::string::npos || name_end + 4 >= line.size()) continue;
     if (line[name_end + 2] == 'Z') continue;
-    const pid_t parent = std::stoi(line.substr(name_end + 4));
-    by_parent.emplace(parent, LiveProcess{std::stoi(line),
-                                          line.substr(name_start, name_end - name_start), parent});
+    by_parent.emplace(std::stoi(line.substr(name_end + 4)),
+                      LiveProcess{std::stoi(line), line.substr(name_start, name_end - name_start)});
   }
   return by_parent;
 }
@@ -56,12 +55,10 @@ std::vector<LiveProcess> descendants(const std::set<pid_t>& except) {
   return found;
 }
 
-bool all_lead_to(const std::vector<LiveProcess>& processes, std::set<pid_t> pids) {
-  for (const LiveProcess& process : std::views::reverse(processes)) {
-    if (!pids.contains(process.pid)) return false;
-    pids.insert(process.parent);
-  }
-  return true;
+bool waits_for_child(pid_t pid) {
+  std::string function;
+  std::ifstream(fmt::format("/proc/{}/wchan", pid)) >> function;
+  return function == "do_wait";
 }
 
 std::string describe(const std::vector<LiveProcess>& processes) {

@@ -60,7 +60,10 @@ class Run {
 
   [[nodiscard]] bool has_finished() const {
     const auto finished = watch_.finished ? watch_.finished() : std::set<pid_t>();
-    return !finished.empty() && all_lead_to(descendants(strangers_), finished);
+    return !finished.empty() &&
+           std::ranges::all_of(descendants(strangers_), [&](const auto& process) {
+             return finished.contains(process.pid) || waits_for_child(process.pid);
+           });
   }
 
   void pass_on(const Signals::Received& received) {

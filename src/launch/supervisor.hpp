@@ -25,7 +25,7 @@ struct Watch {
   std::function<bool()> keep_going;
   /// Whether to wait for a process that outlives the program. Others get only a short grace.
   std::function<bool(pid_t)> is_awaited;
-  /// The processes that wait to be ended. The run ends once only they and their ancestors are left.
+  /// The processes that wait to be ended. The run ends once all others only wait for a child.
   std::function<std::set<pid_t>()> finished;
 };
 

@@ -134,11 +134,26 @@ TEST_CASE("kill keeps a process in being until a slower peer has its launches to
   CHECK(kernels_of(session.report().launches) == Words{"a", "b"});
 }
 
+TEST_CASE("kill gives a parent time to start its own work") {
+  const Session session;
+  const auto outcome = session.profile(
+      {"--kill", "-c", "1"},
+      {"fork:2", "launch:a", "stop:limit_reached", "sleep:500", "launch:b", "stop:limit_reached"});
+  CHECK(outcome.status == 0);
+  CHECK(kernels_of(session.report().launches) == Words{"a", "b"});
+}
+
+TEST_CASE("kill lets a filter behind the program write its output") {
+  const Session session;
+  const std::string script = R"("$0" print:hello launch:a stop:limit_reached | sort)";
+  CHECK(session.kanalyze({"--kill", "-c", "1", "sh", "-c", script, stand_in()}).out == "hello\n");
+}
+
 TEST_CASE("a process that kill has stopped does not outlive its launcher") {
   const Session session;
-  // The pipe closes only when the process has gone.
+  // The process inherits the pipe as descriptor 3, which closes only when it has gone.
   const auto outcome = session.shell(
-      R"("$0" --kill -c 1 "$1" launch:a signal-parent:9 stop:limit_reached | timeout 60 cat)");
+      R"("$0" --kill -c 1 "$1" launch:a signal-parent:9 stop:limit_reached 3>&1 | timeout 60 cat)");
   CHECK(outcome.status == 0);
 }
 
