@@ -6,7 +6,7 @@ namespace kanalyze::inject {
 namespace {
 
 // Each range in a pass takes 1.6 MB of the program's memory, on top of about 290 MB for CUPTI.
-// Longer passes were no faster on an H200.
+// On an H100, passes of 320 are a tenth faster and take 800 MB.
 constexpr std::size_t most_ranges = 96;
 
 const PassStore& pass_store(const Plan& plan) {
