@@ -198,12 +198,7 @@ void capture() {
   const Stream stream;
   words.update<AroundCapture>(stream);
 
-  cudaGraph_t graph;
-  cudaGraphExec_t runnable;
-  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  words.update<Captured>(stream);
-  CHECK(cudaStreamEndCapture(stream, &graph));
-  CHECK(cudaGraphInstantiate(&runnable, graph));
+  const cudaGraphExec_t runnable = capture_graph(stream, [&] { words.update<Captured>(stream); });
   CHECK(cudaGraphLaunch(runnable, stream));
 
   words.update<AroundCapture>(stream);

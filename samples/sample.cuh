@@ -119,6 +119,18 @@ class Stream {
   cudaStream_t stream_ = nullptr;
 };
 
+/// A graph of what `work` sends to `stream`.
+template <class Work>
+cudaGraphExec_t capture_graph(cudaStream_t stream, const Work& work) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  work();
+  CHECK(cudaStreamEndCapture(stream, &graph));
+  CHECK(cudaGraphInstantiate(&runnable, graph));
+  return runnable;
+}
+
 inline int device_attribute(cudaDeviceAttr attribute) {
   int device = 0;
   int value = 0;

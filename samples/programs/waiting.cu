@@ -24,18 +24,6 @@ __device__ bool wait_until(const volatile Word* flag, Word wanted) {
   return false;
 }
 
-/// Captures what `work` sends to `stream`, and launches that.
-template <class Work>
-void run_as_graph(cudaStream_t stream, Work work) {
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t runnable = nullptr;
-  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  work();
-  CHECK(cudaStreamEndCapture(stream, &graph));
-  CHECK(cudaGraphInstantiate(&runnable, graph));
-  CHECK(cudaGraphLaunch(runnable, stream));
-}
-
 void ordinary() {
   Tracked words("ordinary");
   words.update<Before>();
@@ -84,10 +72,11 @@ void beside_capture() {
   Tracked words("beside_capture"), captured("in_capture");
   const Stream stream, other;
   words.update<BesideCapture>(other);
-  run_as_graph(stream, [&] {
+  const cudaGraphExec_t graph = capture_graph(stream, [&] {
     captured.update<InCapture>(stream);
     words.update<BesideCapture>(other);
   });
+  CHECK(cudaGraphLaunch(graph, stream));
   words.verify();
   captured.verify();
 }
@@ -161,7 +150,11 @@ void collectives(bool in_graph) {
   const auto all_reduce = [&] {
     ncclDevKernel_AllReduce_Sum_f32_RING_LL<<<1, 1, 0, one>>>(meeting.data());
   };
-  in_graph ? run_as_graph(one, all_reduce) : all_reduce();
+  if (in_graph) {
+    CHECK(cudaGraphLaunch(capture_graph(one, all_reduce), one));
+  } else {
+    all_reduce();
+  }
   nvshmemi_signal_op_kernel<<<1, 1, 0, other>>>(meeting.data());
   CHECK_LAUNCH();
   words.update<After>(one);

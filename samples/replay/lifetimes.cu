@@ -94,6 +94,13 @@ void backlog() {
   CHECK_LAUNCH();
 }
 
+/// The same as launches of a graph.
+void graph_backlog() {
+  const Stream& stream = *new Stream;
+  const cudaGraphExec_t graph = capture_graph(stream, [&] { take_long<<<1, 1, 0, stream>>>(); });
+  for (int i = 0; i < 12; ++i) CHECK(cudaGraphLaunch(graph, stream));
+}
+
 void end_by_exec() {
   execlp("sh", "sh", "-c", "echo replaced; exit 5", nullptr);
   expect(false, "exec failed");
@@ -119,6 +126,7 @@ int main(int argc, char** argv) {
                                      {"greed", greed},
                                      {"open_window", leave_a_window_open},
                                      {"backlog", backlog},
+                                     {"graph_backlog", graph_backlog},
                                      {"exit", [] { std::exit(exit_status + 3); }},
                                      {"_exit", [] { _exit(exit_status + 4); }},
                                      {"exec", end_by_exec},

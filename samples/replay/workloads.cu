@@ -120,7 +120,8 @@ int main(int argc, char** argv) {
     gpu_bound(launches);
   } else {
     std::fprintf(
-        stderr, "usage: %s mixed|round_trips|small|unselected|mostly_allocated|gpu_bound LAUNCHES\n",
+        stderr,
+        "usage: %s mixed|round_trips|small|unselected|mostly_allocated|gpu_bound LAUNCHES\n",
         argv[0]);
     return 2;
   }

@@ -95,12 +95,9 @@ void memory() {
 /// 5 launches of a graph of 3 kernels.
 void graph() {
   const Stream stream;
-  cudaGraph_t captured = nullptr;
-  cudaGraphExec_t runnable = nullptr;
-  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  for (int i = 0; i < 3; ++i) short_spin<<<1, 1, 0, stream>>>();
-  CHECK(cudaStreamEndCapture(stream, &captured));
-  CHECK(cudaGraphInstantiate(&runnable, captured));
+  const cudaGraphExec_t runnable = capture_graph(stream, [&] {
+    for (int i = 0; i < 3; ++i) short_spin<<<1, 1, 0, stream>>>();
+  });
   for (int i = 0; i < 5; ++i) CHECK(cudaGraphLaunch(runnable, stream));
   CHECK(cudaStreamSynchronize(stream));
 }

@@ -68,7 +68,7 @@ constexpr auto harmless = std::to_array<const char*>({
     "cuGraph[A-Z]*",
 });
 
-// Frees, and writes to memory that a snapshot does not hold.
+// Frees, writes to memory that a snapshot does not hold, and changes to kernels.
 constexpr auto end_window = std::to_array<const char*>({
     "cuMemcpy*",
     "cuMemset*",
@@ -77,9 +77,9 @@ constexpr auto end_window = std::to_array<const char*>({
     "cuMemSetAccess",
     "cuMemPoolTrimTo",
     "cuTexObjectDestroy",
+    "cuFuncSet*",
+    "cuKernelSet*",
 });
-
-constexpr std::array change_kernels = {"cuFuncSet*", "cuKernelSet*"};
 
 bool matches(std::span<const char* const> patterns, const std::string& name) {
   return std::ranges::any_of(
@@ -101,12 +101,10 @@ CallType call_type(std::string_view name) {
   CallType type;
   if (const auto known = table.find(base); known != table.end()) {
     type = known->second;
-  } else if (matches(change_kernels, base)) {
+  } else if (matches(end_window, base)) {
     type.effect = Effect::ends_window;
   } else if (matches(harmless, base) && !base.starts_with("cuGraphLaunch")) {
     type.effect = Effect::none;
-  } else if (matches(end_window, base)) {
-    type.effect = Effect::ends_window;
   }
   type.per_thread = per_thread;
   return type;

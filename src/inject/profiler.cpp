@@ -141,6 +141,7 @@ bool Profiler::before_graph(const Call& call) {
     return false;
   }
   GraphSteps graph = program_.graphs.steps(params.hGraph, call.context);
+  graph.submission.stream = call.stream(params.hStream);
   for (replay::Step& step : graph.submission.steps) {
     const auto* launch = std::get_if<replay::Launch>(&step.operation);
     if (launch == nullptr) continue;

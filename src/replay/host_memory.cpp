@@ -64,12 +64,13 @@ std::size_t available_host_bytes(const fs::path& root) {
   return bytes;
 }
 
-bool is_writable(Address address) {
-  // Most words are mapped nowhere, which is quicker to ask.
+bool is_mapped(Address address) {
   static const auto page_bytes = static_cast<Address>(sysconf(_SC_PAGESIZE));
   unsigned char resident = 0;
-  if (mincore(host_pointer(address / page_bytes * page_bytes), 1, &resident) != 0) return false;
+  return mincore(host_pointer(address / page_bytes * page_bytes), 1, &resident) == 0;
+}
 
+bool is_writable(Address address) {
   std::ifstream maps("/proc/self/maps");  // "start-end rwxp ...", in order of address.
   Address start = 0;
   Address end = 0;

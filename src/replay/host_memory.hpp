@@ -12,8 +12,9 @@ namespace kanalyze::replay {
 /// `root` holds proc/ and sys/.
 std::size_t available_host_bytes(const std::filesystem::path& root = "/");
 
-/// Whether this process can write at `address`. Code and reserved ranges are mapped too, and plain
-/// numbers fall into them.
+bool is_mapped(Address address);
+/// Code and reserved ranges are mapped too, and plain numbers fall into them. This tells those
+/// apart, but may take a millisecond.
 bool is_writable(Address address);
 
 }  // namespace kanalyze::replay

@@ -25,6 +25,9 @@ struct Span {
 
   [[nodiscard]] Address end() const { return address + bytes; }
   [[nodiscard]] bool contains(Address other) const { return other - address < bytes; }
+  [[nodiscard]] bool overlaps(Span other) const {
+    return address < other.end() && other.address < end();
+  }
 };
 
 /// A function on the GPU.
@@ -66,6 +69,11 @@ struct Copy {
   }
   [[nodiscard]] std::size_t bytes() const { return width_bytes * rows * slices; }
   [[nodiscard]] bool is_linear() const { return rows == 1 && slices == 1; }
+  /// From the first byte of a side to its last, with the gaps.
+  [[nodiscard]] Span extent(const Side& side) const {
+    return {side.address,
+            ((slices - 1) * side.slice_pitch) + ((rows - 1) * side.row_pitch) + width_bytes};
+  }
   /// The side that holds the same bytes at `address` with no gaps.
   [[nodiscard]] Side packed_at(Address address) const {
     return {address, width_bytes, width_bytes * rows};
@@ -94,7 +102,8 @@ struct Step {
 struct Submission {
   std::vector<Step> steps;
   bool graph = false;
-  bool host_work = false;  ///< The graph has host nodes or copies to the host.
+  bool host_work = false;            ///< The graph has host nodes or copies to the host.
+  std::size_t before_host_node = 0;  ///< How many of its steps come before its last host node.
   void* stream = nullptr;
   bool synchronous = false;  ///< The call waits for its stream.
 

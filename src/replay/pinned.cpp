@@ -120,10 +120,10 @@ bool PinnedWords::put_back() {
       const auto unwritten = [&](std::size_t at) {
         return word_equals(saved.span, at, saved.start);
       };
-      misattributed_ = misattributed_ || std::ranges::all_of(own, unwritten);
+      misattributed_ |= own.size() == differing.size() && std::ranges::all_of(own, unwritten);
       // The launch does not write alike each time. With no sign of a host thread, all are its
       // words.
-      if (!saved.host_writes && !misattributed_) {
+      if (!saved.host_writes) {
         std::vector<std::size_t> all;
         std::ranges::set_union(saved.changed, differing, std::back_inserter(all));
         saved.changed = std::move(all);

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "replay/host_memory.hpp"
+
 namespace kanalyze::replay {
 namespace {
 
@@ -26,6 +28,11 @@ void add(Reach& reach, const Region& region) {
   } else {
     reach.other.insert(region.kind);
   }
+}
+
+/// Whether a replay could change something at an address that is in none of the regions.
+bool matters(std::optional<Memory> kind, Address address) {
+  return kind && (kind != Memory::pageable || is_writable(address));
 }
 
 bool is_whole_argument(const Launch& launch, Address word) {
@@ -86,9 +93,9 @@ Reach direct_reach(const Launch& launch, const MemoryMap& map, Gpu& gpu) {
     const auto kind = gpu.identify(word);
     // The padding of struct arguments is full of stale host addresses. Believe one only when the
     // kernel has been given nothing else to work on.
-    if (kind && (kind != Memory::pageable || regions.empty() || is_whole_argument(launch, word))) {
-      reach.other.insert(*kind);
-    }
+    const bool stale =
+        kind == Memory::pageable && !regions.empty() && !is_whole_argument(launch, word);
+    if (!stale && matters(kind, word)) reach.other.insert(*kind);
   }
   for (const Address word : strays) {
     // Arrays that start at 1, or at a halo's far side, are passed as a pointer to before them.
@@ -133,7 +140,7 @@ void PointerGraph::link(Address holder, Address target) {
   if (const Region* region = map_.find(target)) {
     nodes_[holder].targets.insert(region);
   } else if (map_.find(holder)->span.bytes == sizeof target && !nodes_[holder].stray) {
-    nodes_[holder].stray = gpu_.identify(target);
+    if (const auto kind = gpu_.identify(target); matters(kind, target)) nodes_[holder].stray = kind;
   }
 }
 

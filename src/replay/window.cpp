@@ -20,6 +20,18 @@ Copy gather(Copy copy, Copy::Side side, Address payload) {
   return copy;
 }
 
+/// Whether a graph may overwrite the source of one of its copies before it ends.
+bool may_reuse_source(const Submission& graph, std::size_t step) {
+  const auto& copy = std::get<Copy>(graph.steps[step].operation);
+  return step < graph.before_host_node ||
+         std::ranges::any_of(
+             std::span(graph.steps).subspan(step + 1),
+             [&](const Step& later) {
+               const auto* back = std::get_if<Copy>(&later.operation);
+               return back != nullptr && back->extent(back->to).overlaps(copy.extent(copy.from));
+             });
+}
+
 }  // namespace
 
 Window::Window(Gpu& gpu, const Settings& settings, std::set<Address>& learned)
@@ -157,7 +169,8 @@ void Window::link_copied_pointers(const Copy& copy, const Region& target) {
 
 void Window::record(Submission submission) {
   auto payload = reserved_.begin();
-  for (Step& step : submission.steps) {
+  for (std::size_t i = 0; i < submission.steps.size(); ++i) {
+    Step& step = submission.steps[i];
     if (ignores(step)) continue;
     if (needs_payload(step)) {
       auto& copy = std::get<Copy>(step.operation);
@@ -167,6 +180,7 @@ void Window::record(Submission submission) {
         payloads_.push_back({*payload, copy.bytes()});
       } else if (step.follows_host_work) {
         late_payloads_.push_back(gather(copy, copy.from, *payload));
+        doubtful_payload_ |= may_reuse_source(submission, i);
       }
       copy.from = copy.packed_at(*payload++);
     }
@@ -215,9 +229,7 @@ std::vector<capture::Measured> Window::replay(Meter& meter) {
   const auto differs = [](const capture::Measured& result) {
     return result.replay_matched == false;
   };
-  // A late payload is read once the whole graph has run, and its source may have been reused by
-  // then.
-  if (!late_payloads_.empty() && std::ranges::any_of(outcome.results, differs)) {
+  if (doubtful_payload_ && std::ranges::any_of(outcome.results, differs)) {
     throw Refusal(
         "graph_not_replayable",
         "Its graph takes input from host memory that it may overwrite later, and the replay ended "

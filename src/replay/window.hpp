@@ -68,6 +68,7 @@ class Window {
   std::vector<Address> reserved_;      ///< Room for the payloads of the prepared call.
   std::vector<Span> payloads_;         ///< Payloads taken in stream order.
   std::vector<Copy> late_payloads_;    ///< A graph's payloads that its host nodes produce.
+  bool doubtful_payload_ = false;      ///< One of those may have been overwritten when it is read.
   std::set<const Region*> announced_;  ///< Regions that payloads were seen to point into.
 };
 

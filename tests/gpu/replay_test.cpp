@@ -191,7 +191,8 @@ TEST_CASE("a reset and each ending lose no launch of an open live pass",
 
 TEST_CASE("_exit waits for a backlog and a replay that outlast the replay timeout",
           "[timing][endings]") {
-  const Profiled run = profile_sample("lifetimes backlog _exit", "--replay-timeout 1");
+  const std::string work = GENERATE("backlog", "graph_backlog");
+  const Profiled run = profile_sample("lifetimes " + work + " _exit", "--replay-timeout 1");
   CHECK(run.outcome.status == 4);
   CHECK(run.report.launches.size() == 12);
   check_windowed(run.report);

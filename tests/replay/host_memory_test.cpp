@@ -50,8 +50,9 @@ TEST_CASE("a number that falls into code or a reserved range is not writable mem
   CHECK_FALSE(replay::is_writable(reinterpret_cast<replay::Address>(&replay::is_writable)));
   void* reserved = mmap(nullptr, 65536, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   CHECK_FALSE(replay::is_writable(replay::address_of(reserved)));
+  CHECK(replay::is_mapped(replay::address_of(reserved)));
   munmap(reserved, 65536);
-  CHECK_FALSE(replay::is_writable(replay::address_of(reserved)));
+  CHECK_FALSE(replay::is_mapped(replay::address_of(reserved)));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ struct Counting {
     KernelBody body = [&](const replay::Launch&, bool replayed) {
       if (!replayed) meanwhile();
       replays += replayed ? 1 : 0;
-      return words[0]++;
+      return words[replayed ? word_in_replay : 0]++;
     };
     replay::Step step = program.launch_step(Access::direct, pinned.address, true);
     std::get<replay::Launch>(step.operation).kernel =
@@ -31,6 +31,7 @@ struct Counting {
   Span pinned = program.allocate(256, replay::Memory::pinned);
   std::uint32_t* words = reinterpret_cast<std::uint32_t*>(replay::host_pointer(pinned.address));
   int replays = 0;
+  std::size_t word_in_replay = 0;
 };
 
 TEST_CASE("host threads see a launch's result between the passes and keep their own writes") {
@@ -62,6 +63,15 @@ TEST_CASE("a word that the replay does not write ends the replays") {
   CHECK(run.words[8] == 1);
   CHECK(run.replays == 1);
   CHECK(run.program.skipped.at(0).code == "foreign_memory");
+}
+
+TEST_CASE("a kernel that writes another word in a replay leaves no trace there") {
+  Counting run;
+  run.word_in_replay = 1;
+  run.launch();
+  CHECK(run.words[0] == 1);
+  CHECK(run.words[1] == 0);
+  CHECK(run.program.measured.at(0).replay_matched == false);
 }
 
 TEST_CASE("pinned memory is not replayed beside a spinning thread unless the user insists") {

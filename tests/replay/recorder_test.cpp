@@ -95,6 +95,15 @@ TEST_CASE("a launch that is handed pageable memory is not replayed") {
   });
 }
 
+TEST_CASE("a number that only looks like a pointer to code does not keep a launch from replay") {
+  SimulatedProgram program(roomy, settings);
+  const auto code = reinterpret_cast<Address>(&filled);
+  program.gpu.strays[code] = Memory::pageable;
+  const auto launch =
+      std::get<replay::Launch>(program.launch_step(Access::direct, code, true).operation);
+  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, settings, false));
+}
+
 TEST_CASE("a variable that points to pageable memory keeps its kernel from being replayed") {
   const auto script = [](SimulatedProgram& program) {
     const Span buffer = program.host_buffer(64);
@@ -139,20 +148,27 @@ TEST_CASE("a pointer to just before an array reaches it") {
   });
 }
 
-TEST_CASE("a graph that overwrites its host node's output is not measured with the wrong input") {
-  const bool reused = GENERATE(false, true);
-  const auto script = [reused](SimulatedProgram& program) {
+TEST_CASE("a graph whose replay ends elsewhere is refused only if its input may be overwritten") {
+  // The last host node comes before the copy to the device, or after all three steps.
+  const auto [reused, access, before_host_node, refused] =
+      GENERATE(table<bool, Access, std::size_t, bool>({{true, Access::direct, 0, true},
+                                                       {false, Access::direct, 3, false},
+                                                       {false, Access::erratic, 0, false},
+                                                       {false, Access::erratic, 3, true}}));
+  const auto script = [reused = reused, access = access,
+                       before = before_host_node](SimulatedProgram& program) {
     const Span data = filled(program, 64);
     const Span input = program.host_buffer(64);
     const Span output = reused ? input : program.host_buffer(64);
     program.submit({.steps = {{replay::Copy::linear(data.address, input.address, 64), {}, true},
-                              program.launch_step(Access::direct, data.address, true),
+                              program.launch_step(access, data.address, true),
                               {replay::Copy::linear(output.address, data.address, 64)}},
                     .graph = true,
-                    .host_work = true});
+                    .host_work = true,
+                    .before_host_node = before});
   };
-  compare(roomy, settings, script, [reused](const SimulatedProgram& program) {
-    if (reused) {
+  compare(roomy, settings, script, [refused = refused](const SimulatedProgram& program) {
+    if (refused) {
       CHECK(program.skipped.at(0).code == "graph_not_replayable");
     } else {
       CHECK(program.measured.at(0).counters.get("digest2") == program.true_digests.at(1));

@@ -45,7 +45,7 @@ std::optional<Memory> CudaGpu::identify(Address address) {
     if (CU_TRY(cuMemGetAddressRange, &base, &bytes, address) != CUDA_SUCCESS) return std::nullopt;
     return Memory::untracked;
   }
-  if (reaches_pageable_ && replay::is_writable(address)) return Memory::pageable;
+  if (reaches_pageable_ && replay::is_mapped(address)) return Memory::pageable;
   return std::nullopt;
 }
 

@@ -268,6 +268,8 @@ void Graphs::flatten(const std::vector<Node>& nodes, GraphSteps& result) {
     if (node.obstacle) result.obstacle = node.obstacle;
     if (node.operation)
       result.submission.steps.push_back({*node.operation, {}, result.submission.host_work});
+    if (node.host_work && !node.operation)
+      result.submission.before_host_node = result.submission.steps.size();
     result.hides_kernels |= node.hides_kernels;
     result.submission.host_work |= node.host_work;
     flatten(node.children, result);
