@@ -99,10 +99,11 @@ Reach direct_reach(const Launch& launch, const MemoryMap& map, Gpu& gpu) {
   }
   for (const Address word : strays) {
     // Arrays that start at 1, or at a halo's far side, are passed as a pointer to before them.
-    // Registered memory lies among the host's own, to which stale words in a struct point.
     const Region* region = map.just_above(word);
-    if (region != nullptr && (!region->registered || is_whole_argument(launch, word)))
-      regions.insert(region);
+    if (region == nullptr) continue;
+    // For these, believing a stale word in a struct could cost the measurement.
+    const bool shared = region->kind == Memory::pinned || region->kind == Memory::foreign;
+    if (!shared || is_whole_argument(launch, word)) regions.insert(region);
   }
   for (const Address variable : launch.kernel->variables) {
     if (const Region* region = map.find(variable)) regions.insert(region);

@@ -148,6 +148,19 @@ TEST_CASE("a pointer to just before an array reaches it") {
   });
 }
 
+TEST_CASE("a stale word in a struct does not reach the pinned memory above it") {
+  SimulatedProgram program(roomy, settings);
+  const Span pinned = program.allocate(256, Memory::pinned);
+  replay::MemoryMap map;
+  map.add({pinned, Memory::pinned});
+  auto launch = std::get<replay::Launch>(
+      program.launch_step(Access::one_based, pinned.address, true).operation);
+  CHECK(direct_reach(launch, map, program.gpu).pinned.size() == 1);
+  launch.arguments.resize(16);
+  launch.kernel = std::make_shared<replay::Kernel>(replay::Kernel{.parameters = {{0, 16}}});
+  CHECK(direct_reach(launch, map, program.gpu).pinned.empty());
+}
+
 TEST_CASE("a graph whose replay ends elsewhere is refused only if its input may be overwritten") {
   // The last host node comes before the copy to the device, or after all three steps.
   const auto [reused, access, before_host_node, refused] =
