@@ -29,7 +29,8 @@ struct Gpu {
   static constexpr const char* type = "gpu";
   Device device;
   int passes = 0;  ///< What the plan's set takes on it.
-  KANALYZE_FIELDS(device, passes)
+  std::string cupti_path;  ///< The library that the process uses.
+  KANALYZE_FIELDS(device, passes, cupti_path)
 };
 
 /// Comes at the first launch of each kernel, selected or not.
@@ -57,9 +58,18 @@ struct Selected {
   std::optional<std::int64_t> sm_count;  ///< Set when a green context confines it.
   /// CUPTI's number for the launching call, as in its events. A graph's launches share one.
   std::uint32_t correlation = 0;
+  bool by_triton = false;
   KANALYZE_FIELDS(sequence, kernel, instance, device, grid, block, cluster, registers_per_thread,
                   shared_bytes, local_bytes_per_thread, blocks_per_sm, nvtx, from_graph, sm_count,
-                  correlation)
+                  correlation, by_triton)
+};
+
+/// What was sampled and counted in one function during a launch. The launcher resolves it.
+struct FunctionProfile {
+  std::string function;
+  std::string cubin;  ///< The path of its file; empty when unknown.
+  std::vector<Instruction> instructions;  ///< By offset, with stalls where the warps stood.
+  KANALYZE_FIELDS(function, cubin, instructions)
 };
 
 struct Measured {
@@ -71,11 +81,13 @@ struct Measured {
   std::optional<bool> replay_matched;
   std::string cache;
   Counters counters;
-  std::vector<SourceLine> source;  ///< Hottest first, without their text.
+  std::vector<SourceLine> source;  ///< Left empty; `code` has what they are made from.
   std::optional<std::string> no_source_reason;
   std::optional<std::int64_t> dropped_samples;
+  std::vector<FunctionProfile> code;
+  std::optional<std::string> no_counts_reason;
   KANALYZE_FIELDS(sequence, passes, replay, replay_reason, replay_matched, cache, counters, source,
-                  no_source_reason, dropped_samples)
+                  no_source_reason, dropped_samples, code, no_counts_reason)
 };
 
 /// A selected launch that ran without being measured.

@@ -10,6 +10,7 @@
 
 #include "kanalyze/counters.hpp"
 #include "kanalyze/fields.hpp"
+#include "kanalyze/source.hpp"
 
 namespace kanalyze {
 
@@ -63,8 +64,10 @@ struct Roofline {
 struct Efficiency {
   Number l1_hit_pct, l2_hit_pct, load_bytes_per_sector, store_bytes_per_sector;
   Number bank_conflicts, active_threads_per_warp, local_bytes;
+  Number l2_read_hit_pct;
+  Number bank_conflict_pct;  ///< What conflicts add to the steps of shared loads and stores.
   KANALYZE_FIELDS(l1_hit_pct, l2_hit_pct, load_bytes_per_sector, store_bytes_per_sector,
-                  bank_conflicts, active_threads_per_warp, local_bytes)
+                  bank_conflicts, active_threads_per_warp, local_bytes, l2_read_hit_pct, bank_conflict_pct)
 };
 
 struct Stall {
@@ -78,23 +81,16 @@ struct Verdict {
   std::optional<std::string> bound;  ///< "latency", "compute" or "memory".
   std::optional<std::string> limiter, secondary;
   std::string reason;
-  bool at_roof = false;  ///< The limiter is nearly saturated, and no finding shows wasted work.
+  bool at_roof = false;  ///< Near the peak of DRAM or arithmetic, with no finding of waste.
   KANALYZE_FIELDS(bound, limiter, secondary, reason, at_roof)
 };
 
 struct Finding {
   std::string id, summary, evidence, advice;
   Number estimated_speedup;
-  KANALYZE_FIELDS(id, summary, evidence, advice, estimated_speedup)
-};
-
-struct SourceLine {
-  std::string file;
-  std::int64_t line = 0;
-  std::int64_t samples = 0;
-  std::string stall;  ///< The most frequent reason, by the hardware's name.
-  std::optional<std::string> text;
-  KANALYZE_FIELDS(file, line, samples, stall, text)
+  std::optional<std::array<double, 2>> speedup_range;  ///< Low and high.
+  std::optional<SourcePlace> source;
+  KANALYZE_FIELDS(id, summary, evidence, advice, estimated_speedup, speedup_range, source)
 };
 
 struct Launch {
@@ -140,11 +136,16 @@ struct Launch {
 
   Counters counters;
 
+  /// What made the kernel, if its user cannot edit it as CUDA C++, such as "cuBLAS" or "Triton".
+  std::optional<std::string> library;
+  std::vector<Instruction> instructions;  ///< Those that ran, in the order of the code.
+  std::vector<InstructionShare> instruction_mix;
+
   KANALYZE_FIELDS(id, pid, rank, device, kernel, mangled, instance, grid, block, cluster,
                   registers_per_thread, shared_bytes, local_bytes_per_thread, nvtx, from_graph,
                   sm_count, passes, replay, replay_reason, replay_matched, cache, estimated,
                   duration_ns, sm_clock_hz, speed_of_light, flops, peak, bytes, occupancy, roofline,
-                  efficiency, stalls, verdict, findings, source, dropped_samples, unknown, counters)
+                  efficiency, stalls, verdict, findings, source, dropped_samples, unknown, counters, library, instruction_mix, instructions)
 };
 
 struct RankShare {

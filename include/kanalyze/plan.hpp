@@ -26,7 +26,9 @@ struct CounterSet {
   /// Keep only the counters that fit one pass, earlier ones first, so that nothing is replayed.
   bool one_pass = false;
   std::vector<CounterRequest> counters;
-  KANALYZE_FIELDS(name, description, one_pass, counters)
+  /// The roles that are not collected on a chip, by its name.
+  std::map<std::string, std::vector<std::string>> leave_out;
+  KANALYZE_FIELDS(name, description, one_pass, counters, leave_out)
 };
 
 struct Plan {

@@ -82,3 +82,41 @@ inline void run() {
 }
 
 }  // namespace accidental_fp64
+
+namespace expensive_arithmetic {
+
+/// `size` is a power of two, which the compiler cannot know.
+template <class Version>
+__global__ void wrap_around(const float* in, float* out, unsigned size) {
+  unsigned cell = item_index() + static_cast<unsigned>(16 * in[item_index()]);
+  for (unsigned step = 0; step < 64; ++step) {
+    const unsigned moved = cell * 5 + step;
+    cell = flawed<Version> ? moved % size : moved & (size - 1);  // The modulo.
+  }
+  out[item_index()] = static_cast<float>(cell);
+}
+
+/// The sums are too small for the short path of FP64 division.
+template <class Version>
+__global__ void tiny_quotients(const float* in, float* out, double divisor) {
+  const double x = 1e-300 * in[item_index()];
+  const double reciprocal = 1 / divisor;
+  double sum = 0;
+#pragma unroll 1
+  for (int step = 0; step < 32; ++step) {
+    sum = flawed<Version> ? (sum + x) / divisor : (sum + x) * reciprocal;  // The division.
+  }
+  out[item_index()] = static_cast<float>(sum * 1e300);
+}
+
+inline void run() {
+  constexpr unsigned blocks = (1U << 23) / block_size;
+  run_twins("wrap_around", []<class Version>(Version, const float* in, float* out) {
+    wrap_around<Version><<<blocks, block_size>>>(in, out, 1U << 12);
+  });
+  run_twins("tiny_quotients", []<class Version>(Version, const float* in, float* out) {
+    tiny_quotients<Version><<<blocks, block_size>>>(in, out, 3.0);
+  });
+}
+
+}  // namespace expensive_arithmetic

@@ -1,6 +1,7 @@
 // For each finding, flawed kernels and their repaired twins. Each argument is a finding's id, or
-// `slow_line` for a kernel with one planted slow line.
+// `slow_line` for a kernel with one planted slow line, or `spin` for one that only waits.
 #include "arithmetic.cuh"
+#include "loads.cuh"
 #include "memory.cuh"
 #include "parallelism.cuh"
 
@@ -24,6 +25,18 @@ static void run_slow_line() {
   CHECK(cudaDeviceSynchronize());
 }
 
+/// No grid makes this faster.
+__global__ void spin(long long cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) {
+  }
+}
+
+static void run_spin() {
+  spin<<<1, 1>>>(2'000'000);
+  CHECK_LAUNCH();
+  CHECK(cudaDeviceSynchronize());
+}
+
 int main(int argc, char** argv) {
   return sample::run_scenarios(argc, argv,
                                {{"small_grid", small_grid::run},
@@ -35,5 +48,12 @@ int main(int argc, char** argv) {
                                 {"register_spills", register_spills::run},
                                 {"accidental_fp64", accidental_fp64::run},
                                 {"atomic_contention", atomic_contention::run},
-                                {"slow_line", run_slow_line}});
+                                {"repeated_loads", repeated_loads::run},
+{"narrow_accesses", narrow_accesses::run},
+{"divergent_gather", divergent_gather::run},
+{"expensive_arithmetic", expensive_arithmetic::run},
+{"small_blocks", small_blocks::run},
+{"barrier_waits", barrier_waits::run},
+{"spin", run_spin},
+{"slow_line", run_slow_line}});
 }

@@ -93,3 +93,53 @@ inline void run() {
 }
 
 }  // namespace low_occupancy
+
+namespace small_blocks {
+
+template <class Version>
+__global__ void copy(const float4* __restrict__ in, float4* __restrict__ out) {
+  out[item_index()] = in[item_index()];
+}
+
+inline void run() {
+  run_twins("copy", []<class Version>(Version, const float* in, float* out) {
+    const unsigned threads = flawed<Version> ? 32 : block_size;
+    copy<Version><<<item_count / 4 / threads, threads>>>(reinterpret_cast<const float4*>(in),
+                                                         reinterpret_cast<float4*>(out));
+  });
+}
+
+}  // namespace small_blocks
+
+namespace barrier_waits {
+
+/// Subtracts each block's total from its items. In the flawed version, one thread adds them up.
+template <class Version>
+__global__ void lone_sum(const float4* __restrict__ in, float4* __restrict__ out) {
+  constexpr unsigned parts = flawed<Version> ? block_size : block_size / 32;
+  __shared__ float part[parts], total;
+  const float4 v = in[item_index()];
+  float sum = v.x + v.y + v.z + v.w;
+  if constexpr (!flawed<Version>) {
+    for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_xor_sync(~0U, sum, lanes);
+  }
+  part[threadIdx.x * parts / block_size] = sum;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    float all = 0;
+#pragma unroll 1
+    for (unsigned k = 0; k < parts; ++k) all += part[k];
+    total = all;
+  }
+  __syncthreads();
+  out[item_index()] = {v.x - total, v.y - total, v.z - total, v.w - total};
+}
+
+inline void run() {
+  run_twins("lone_sum", []<class Version>(Version, const float* in, float* out) {
+    lone_sum<Version><<<item_count / 4 / block_size, block_size>>>(
+        reinterpret_cast<const float4*>(in), reinterpret_cast<float4*>(out));
+  });
+}
+
+}  // namespace barrier_waits

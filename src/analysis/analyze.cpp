@@ -8,6 +8,7 @@
 #include "analysis/steps.hpp"
 #include "analysis/survey/gains.hpp"
 #include "kanalyze/error.hpp"
+#include "model/vocabulary.hpp"
 
 namespace kanalyze::analysis {
 namespace {
@@ -25,7 +26,7 @@ void reset(Launch& launch) {
   launch.verdict = {};
   launch.findings.clear();
   std::erase_if(launch.unknown,
-                [](const auto& entry) { return !entry.first.starts_with("source"); });
+                [](const auto& entry) { return !is_about_code(entry.first); });
 }
 
 }  // namespace
@@ -43,7 +44,7 @@ void analyze(Report& report) {
     std::optional<Device> part;
     if (launch.sm_count > 0) part.emplace(report.devices[device]).sm_count = *launch.sm_count;
     const Subject subject{launch, part ? *part : report.devices[device], readings[device]};
-    for (const auto step : {derive_throughput, derive_occupancy, derive_roofline, derive_efficiency,
+    for (const auto step : {derive_throughput, derive_tensor_flops, derive_occupancy, derive_roofline, derive_efficiency,
                             derive_stalls, derive_findings, derive_verdict}) {
       step(subject);
     }

@@ -15,6 +15,12 @@ Value conflict_wavefronts(const Readings& counters) {
                             counters["shared_store_bytes"]));
 }
 
+Value conflict_ways(const Readings& counters) {
+  const Value wavefronts = counters["shared_load_wavefronts"] + counters["shared_store_wavefronts"];
+  return ratio(wavefronts, wavefronts - conflict_wavefronts(counters),
+               "no plain loads or stores of shared memory");
+}
+
 Value threads_per_instruction(const Readings& counters) {
   return ratio(counters["thread_instructions"], counters["instructions"], "no instructions ran");
 }
@@ -44,7 +50,11 @@ void derive_efficiency(const Subject& subject) {
       .bank_conflicts = field("bank_conflicts", conflict_wavefronts(counters)),
       .active_threads_per_warp =
           field("active_threads_per_warp", threads_per_instruction(counters)),
-      .local_bytes = field("local_bytes", sector_bytes * counters["local_sectors"])};
+      .local_bytes = field("local_bytes", sector_bytes * counters["local_sectors"]),
+      .l2_read_hit_pct =
+          field("l2_read_hit_pct", 100 * smaller(ratio(counters["l2_read_hits"], counters["l2_reads"],
+                                               "nothing was read from L2"), 1)),
+      .bank_conflict_pct = field("bank_conflict_pct", 100 * (conflict_ways(counters) - 1))};
 }
 
 }  // namespace kanalyze::analysis

@@ -43,6 +43,7 @@ struct Subject {
 Value without_barriers(const Readings& counters, std::string_view role);
 
 void derive_throughput(const Subject& subject);
+void derive_tensor_flops(const Subject& subject);
 void derive_occupancy(const Subject& subject);
 void derive_roofline(const Subject& subject);
 void derive_efficiency(const Subject& subject);

@@ -41,40 +41,6 @@ void derive_flops(const Subject& subject) {
       subject.field("speed_of_light.fp32_pct", 100 * per_second(counters, fp32) / fp32_peak);
 }
 
-/// The chip reports its peak with 2:4 sparsity, which only sparse products can reach.
-Value tensor_peak(const Subject& subject, std::string_view type, Value per_cycle, Value ops) {
-  const Value reported = per_cycle * subject.counters["sm_clock"];
-  const bool has_sparsity =
-      type != "fp64" && type != "int1" && !subject.device.chip.starts_with("TU");
-  const bool used_sparsity = per_second(subject.counters, ops) > reported / 2;
-  return has_sparsity && !used_sparsity ? reported / 2 : reported;
-}
-
-void derive_tensor_flops(const Subject& subject) {
-  const auto& [launch, device, counters] = subject;
-  struct Type {
-    std::string name, ops, peak;
-  };
-  static const std::vector<Type> types = [] {
-    std::vector<Type> found;
-    for (const auto& name : roles_after("tensor_ops_")) {
-      found.push_back({name, "tensor_ops_" + name, "tensor_peak_" + name});
-    }
-    return found;
-  }();
-  for (const auto& type : types) {
-    if (!counters.collected(type.ops)) continue;
-    launch.flops.tensor[type.name] = subject.field("flops.tensor." + type.name, counters[type.ops]);
-    launch.peak.tensor_flops_per_s[type.name] =
-        subject.field("peak.tensor_flops_per_s." + type.name,
-                      tensor_peak(subject, type.name, counters[type.peak], counters[type.ops]));
-  }
-  if (launch.flops.tensor.empty()) {
-    subject.explain("flops.tensor", counters["tensor_ops_fp16"].why());
-    subject.explain("peak.tensor_flops_per_s", counters["tensor_ops_fp16"].why());
-  }
-}
-
 void derive_bytes(const Subject& subject) {
   const auto& [launch, device, counters] = subject;
   launch.bytes.dram_read = subject.field("bytes.dram_read", counters["dram_read"]);
@@ -167,7 +133,6 @@ void derive_throughput(const Subject& subject) {
   subject.launch.duration_ns = subject.field("duration_ns", subject.counters["duration"]);
   subject.launch.sm_clock_hz = subject.field("sm_clock_hz", subject.counters["sm_clock"]);
   derive_flops(subject);
-  derive_tensor_flops(subject);
   derive_bytes(subject);
   derive_percentages(subject);
 }

@@ -55,6 +55,7 @@ bool strip(Launch& launch) {
   launch.stalls = std::vector<Stall>();
   launch.findings = std::vector<Finding>();
   launch.source = std::vector<SourceLine>();
+  launch.instructions = std::vector<Instruction>();
   return true;
 }
 

@@ -149,7 +149,10 @@ Schedule Chip::schedule(const CounterSet& set) const {
     schedule = std::move(larger);
     return true;
   };
+  const auto left_out = set.leave_out.find(name_);
   for (const auto& request : set.counters) {
+    if (left_out != set.leave_out.end() && std::ranges::count(left_out->second, request.role) > 0)
+      continue;
     bool known = false;
     const bool taken = std::ranges::any_of(request.names, [&](const std::string& counter) {
       if (!has(counter)) return false;

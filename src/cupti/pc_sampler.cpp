@@ -154,12 +154,12 @@ std::uint64_t cubin_checksum(std::string_view cubin) {
 }
 
 std::optional<std::pair<std::string, std::int64_t>> source_of(std::string_view cubin,
-                                                              const PcSamples& pc) {
+                                                              const std::string& function, std::int64_t offset) {
   CUpti_GetSassToSourceCorrelationParams params{.size = CUpti_GetSassToSourceCorrelationParamsSize,
                                                 .cubin = cubin.data(),
-                                                .functionName = pc.function.c_str(),
+                                                .functionName = function.c_str(),
                                                 .cubinSize = cubin.size(),
-                                                .pcOffset = pc.offset};
+                                                .pcOffset = static_cast<std::uint64_t>(offset)};
   if (CUPTI_TRY(cuptiGetSassToSourceCorrelation, &params) != CUPTI_SUCCESS) return std::nullopt;
   using Text = std::unique_ptr<char, decltype(&std::free)>;
   const Text file(params.fileName, &std::free);

@@ -1,12 +1,12 @@
 #include "device/cubin.hpp"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
+
+#include "device/elf.hpp"
 
 namespace kanalyze::device {
 namespace {
@@ -15,58 +15,6 @@ namespace {
 constexpr unsigned entry_point_flag = 0x10;   // In a symbol's st_other.
 constexpr unsigned sized_attribute = 4;       // A record in .nv.info whose value is its length.
 constexpr unsigned externs_attribute = 0x0F;  // Lists the undefined symbols that a function calls.
-
-std::string_view slice(std::string_view bytes, std::size_t offset, std::size_t size) {
-  return bytes.substr(std::min(offset, bytes.size()), size);
-}
-
-template <class T>
-std::vector<T> array_of(std::string_view bytes) {
-  std::vector<T> items(bytes.size() / sizeof(T));
-  bytes.copy(reinterpret_cast<char*>(items.data()), items.size() * sizeof(T));
-  return items;
-}
-
-class Elf {
- public:
-  explicit Elf(std::string_view image) : image_(image) {
-    const auto header = array_of<Elf64_Ehdr>(slice(image, 0, sizeof(Elf64_Ehdr)));
-    if (header.empty() || !image.starts_with(ELFMAG)) return;
-    // With 65,280 sections or more, the first section header holds the real numbers.
-    const auto first = array_of<Elf64_Shdr>(slice(image, header[0].e_shoff, sizeof(Elf64_Shdr)));
-    if (first.empty()) return;
-    const std::size_t count = header[0].e_shnum != 0 ? header[0].e_shnum : first[0].sh_size;
-    sections = array_of<Elf64_Shdr>(slice(image, header[0].e_shoff, count * sizeof(Elf64_Shdr)));
-    section_names_ = header[0].e_shstrndx != SHN_XINDEX ? header[0].e_shstrndx : first[0].sh_link;
-    const auto table = std::ranges::find(sections, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
-    if (table == sections.end()) return;
-    symbols = array_of<Elf64_Sym>(content(*table));
-    symbol_names_ = table->sh_link;
-  }
-
-  [[nodiscard]] std::string_view content(const Elf64_Shdr& section) const {
-    return slice(image_, section.sh_offset, section.sh_size);
-  }
-  [[nodiscard]] std::string_view name(const Elf64_Shdr& section) const {
-    return text(section_names_, section.sh_name);
-  }
-  [[nodiscard]] std::string_view name(const Elf64_Sym& symbol) const {
-    return text(symbol_names_, symbol.st_name);
-  }
-
-  std::vector<Elf64_Shdr> sections;
-  std::vector<Elf64_Sym> symbols;
-
- private:
-  [[nodiscard]] std::string_view text(std::size_t table, std::size_t offset) const {
-    if (table >= sections.size()) return {};
-    const std::string_view rest = slice(content(sections[table]), offset, std::string_view::npos);
-    return rest.substr(0, rest.find('\0'));
-  }
-
-  std::string_view image_;
-  std::size_t section_names_ = 0, symbol_names_ = 0;
-};
 
 bool is_variable(const Elf& elf, const Elf64_Sym& symbol) {
   const unsigned type = ELF64_ST_TYPE(symbol.st_info);
@@ -120,13 +68,12 @@ std::optional<std::set<std::string_view>> indirect_callees(const Elf& elf) {
   // The call graph holds several lists, each of which starts with {0, its number}.
   constexpr std::int32_t calls = -1;
   constexpr std::int32_t address_taken = -2;
-  const auto graph = std::ranges::find(
-      elf.sections, ".nv.callgraph", [&](const Elf64_Shdr& section) { return elf.name(section); });
-  if (graph == elf.sections.end()) return std::nullopt;
+  const std::string_view graph = elf.section_named(".nv.callgraph");
+  if (graph.empty()) return std::nullopt;
   std::multimap<std::uint32_t, std::uint32_t> callees;
   std::vector<std::uint32_t> pending;
   std::int32_t list = 0;
-  for (const Edge& edge : array_of<Edge>(elf.content(*graph))) {
+  for (const Edge& edge : array_of<Edge>(graph)) {
     if (edge.from == 0) {
       list = edge.to;
     } else if (list == calls) {
@@ -146,11 +93,18 @@ std::optional<std::set<std::string_view>> indirect_callees(const Elf& elf) {
   return names;
 }
 
+/// Triton compiles Python files into kernels with a fixed block size. Numba's have none.
+bool is_by_triton(const Elf& elf) {
+  using namespace std::string_view_literals;
+  return elf.section_named(".debug_line").find(".py\0"sv) != std::string_view::npos &&
+         elf.section_named(".nv_debug_ptx_txt").find(".reqntid") != std::string_view::npos;
+}
+
 }  // namespace
 
 CubinFacts read_cubin(std::string_view image) {
   const Elf elf(image);
-  CubinFacts facts;
+  CubinFacts facts{.by_triton = is_by_triton(elf)};
   std::map<std::string_view, Services> kernels;
   for (const Elf64_Sym& symbol : elf.symbols) {
     if (is_kernel(symbol)) {

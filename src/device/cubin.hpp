@@ -30,6 +30,7 @@ struct CubinFacts {
 
   std::vector<std::string> variables;  ///< __device__, __constant__ and __managed__.
   std::vector<Function> kernels;
+  bool by_triton = false;
 };
 
 /// Reads the symbols of a cubin, an ELF file. Parts that are out of bounds are ignored.

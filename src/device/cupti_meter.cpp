@@ -9,7 +9,6 @@
 
 #include "base/log.hpp"
 #include "cupti/libraries.hpp"
-#include "device/hotspots.hpp"
 #include "replay/settings.hpp"
 
 namespace kanalyze::device {
@@ -158,17 +157,50 @@ void CuptiMeter::begin_sampling(double longest_kernel_s) {
   sampler_.emplace(context_, static_cast<unsigned>(log2_period));
 }
 
-replay::Hotspots CuptiMeter::take_samples() {
-  auto [samples, dropped] = sampler_->take();
-  auto found = hotspots(std::move(samples), [&](const cupti::PcSamples& pc) {
-    const std::string_view cubin = modules_.image(pc.cubin);
-    return cubin.empty() ? std::nullopt : cupti::source_of(cubin, pc);
-  });
-  found.dropped_samples = dropped;
-  return found;
+replay::CodeProfile CuptiMeter::take_samples() {
+  const auto [samples, dropped] = sampler_->take();
+  std::map<std::string, std::pair<std::uint64_t, std::map<std::int64_t, Instruction>>> functions;
+  for (const cupti::PcSamples& pc : samples) {
+    for (const auto& [stall, count] : pc.by_stall) {
+      if (count == 0) continue;
+      auto& [cubin, instructions] = functions[pc.function];
+      cubin = pc.cubin;
+      instructions[static_cast<std::int64_t>(pc.offset)].stalls[stall] += count;
+    }
+  }
+  replay::CodeProfile profile{.dropped_samples = dropped};
+  for (auto& [name, function] : functions) {
+    auto& added = profile.functions.emplace_back(journal::FunctionProfile{
+        name, modules_.file_of(static_cast<std::uint32_t>(function.first))});
+    for (auto& [offset, sampled] : function.second)
+      added.instructions.push_back({.offset = offset, .stalls = std::move(sampled.stalls)});
+  }
+  return profile;
+}
+
+void CuptiMeter::begin_counting_instructions() {
+  const LoggedTime time("starting to count instructions");
+  counters_.take(context_, setup_.device().uuid, patience_s_);
+  sampler_.reset();
+  profiler_.reset();
+  counter_.emplace(context_, setup_.device().ordinal, setup_.device().chip);
+}
+
+replay::CodeProfile CuptiMeter::take_instruction_counts() {
+  const LoggedTime time("counting instructions");
+  gpu_.finish();
+  replay::CodeProfile profile;
+  for (const auto& [name, function] : counter_->take()) {
+    auto& added = profile.functions.emplace_back(
+        journal::FunctionProfile{name, modules_.file_of(function.cubin)});
+    for (const auto& [offset, counts] : function.instructions)
+      added.instructions.push_back({.offset = offset, .counts = counts});
+  }
+  return profile;
 }
 
 void CuptiMeter::end() noexcept {
+  counter_.reset();
   sampler_.reset();
   // An enabled profiler keeps the counters from other processes, but enabling it again takes
   // 150 ms. So a process that has the GPU to itself keeps its turn until someone asks.

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cupti/instruction_counter.hpp"
 #include "cupti/pc_sampler.hpp"
 #include "cupti/range_profiler.hpp"
 #include "device/counter_owner.hpp"
@@ -28,6 +29,7 @@ class CuptiMeter final : public replay::Meter {
   CuptiMeter(const CuptiMeter&) = delete;
   CuptiMeter& operator=(const CuptiMeter&) = delete;
   ~CuptiMeter() override {
+    counter_.reset();
     sampler_.reset();
     profiler_.reset();
     counters_.forget(context_);
@@ -40,7 +42,9 @@ class CuptiMeter final : public replay::Meter {
   bool stop_pass() override;
   std::vector<Counters> read(std::span<const std::size_t> ranges) override;
   void begin_sampling(double longest_kernel_s) override;
-  replay::Hotspots take_samples() override;
+  replay::CodeProfile take_samples() override;
+  void begin_counting_instructions() override;
+  replay::CodeProfile take_instruction_counts() override;
   void end() noexcept override;
   void give_back() noexcept override;
 
@@ -84,6 +88,7 @@ class CuptiMeter final : public replay::Meter {
   int retries_left_ = most_retries;
   std::optional<cupti::RangeProfiler> profiler_;
   std::optional<cupti::PcSampler> sampler_;
+  std::optional<cupti::InstructionCounter> counter_;
 };
 
 }  // namespace kanalyze::device

@@ -34,7 +34,7 @@ DeviceSetup::DeviceSetup(int ordinal, const CounterSet& set, Sink& output)
       schedule_(chip_.schedule(set)) {
   device_.chip = chip_.name();
   device_.missing_counters = schedule_.missing;
-  output.write(journal::Gpu{device_, schedule_.passes});
+  output.write(journal::Gpu{device_, schedule_.passes, cupti::cupti_path()});
   if (schedule_.counters.empty()) {
     throw cupti::ApiError(
         "no_counters",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -19,28 +20,30 @@ class Modules {
   struct Traits {
     std::vector<std::string> variables;
     Services services;
+    bool by_triton = false;
   };
 
-  /// Cubins are copied only when `keep_images`, for source lines.
-  explicit Modules(bool keep_images) : keep_images_(keep_images) {}
+  /// Cubins are kept, for source lines, only when there is a folder to write them to.
+  explicit Modules(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   void loaded(std::string_view cubin);
   /// The union over all cubins that have a kernel of this name.
   Traits traits(const std::string& kernel);
-  /// Empty when unknown. Stays valid.
-  std::string_view image(std::uint64_t checksum);
+  /// Writes the cubin whose checksum has this low half to a file, once. Empty when unknown.
+  std::string file_of(std::uint32_t checksum);
 
  private:
   struct Entry {
     std::shared_ptr<const std::vector<std::string>> variables;
     Services services;
+    bool by_triton = false;
   };
 
-  bool keep_images_;
+  std::filesystem::path folder_;
   std::mutex mutex_;
   /// By the hash of the name: frameworks load tens of thousands of kernels with long names.
   std::unordered_multimap<std::size_t, Entry> kernels_;
-  std::map<std::uint64_t, std::string> images_;
+  std::map<std::uint32_t, std::string> images_;  ///< Emptied once they are written.
 };
 
 }  // namespace kanalyze::device

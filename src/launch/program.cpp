@@ -26,12 +26,6 @@ std::vector<std::string> whole_environment(const Environment& added) {
   return entries;
 }
 
-std::vector<char*> exec_list(std::vector<std::string>& words) {
-  std::vector<char*> list(words.size() + 1);
-  for (std::size_t i = 0; i < words.size(); ++i) list[i] = words[i].data();
-  return list;
-}
-
 std::string how_to_start(const std::string& file) {
   if (file.ends_with(".json")) return " To show a report, run 'kanalyze report " + file + "'.";
   if (file.ends_with(".py")) return " Name its interpreter: 'python " + file + "'.";
@@ -65,6 +59,12 @@ Error cannot_start(const std::string& name, int cause) {
 }
 
 }  // namespace
+
+std::vector<char*> exec_list(std::vector<std::string>& words) {
+  std::vector<char*> list(words.size() + 1);
+  for (std::size_t i = 0; i < words.size(); ++i) list[i] = words[i].data();
+  return list;
+}
 
 pid_t start(const Program& program, const Signals& signals) {
   auto words = program.command;

@@ -88,13 +88,16 @@ CounterSet load_base(const UserTable& file, const std::vector<fs::path>& chain) 
 CounterSet load(const std::string& source, std::vector<fs::path> chain) {
   const bool builtin = is_builtin(source);
   const UserTable file = builtin ? data_file("sets/" + source + ".toml") : UserTable::read(source);
-  file.allow_only(set_keys);
+  if (!builtin) file.allow_only(set_keys);
   chain.emplace_back(source);
 
   CounterSet set = load_base(file, chain);
   set.name = file.text("name").value_or(fs::path(source).stem());
   set.description = file.text("description").value_or("");
   set.one_pass = file.flag("one_pass").value_or(set.one_pass);
+  if (const auto chips = file.table("leave_out")) {
+    for (const auto& chip : chips->keys()) set.leave_out[chip] = chips->texts(chip);
+  }
   for (auto& request : requests(file, builtin)) {
     if (std::ranges::count(set.counters, request.names, &CounterRequest::names) == 0) {
       set.counters.push_back(std::move(request));

@@ -108,4 +108,9 @@ std::vector<std::string> short_names(const std::vector<std::string>& kernels) {
   return result;
 }
 
+std::string place_name(const std::string& file, std::int64_t line) {
+  constexpr std::size_t max_bytes = 200;
+  return elide(file.substr(file.rfind('/') + 1), max_bytes) + ":" + std::to_string(line);
+}
+
 }  // namespace kanalyze

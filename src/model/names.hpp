@@ -1,6 +1,7 @@
 // Kernel names: demangled for matching, shortened for people.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,5 +13,8 @@ std::string kernel_name(const std::string& mangled);
 
 /// A short, printable name for each of `kernels`. Different kernels get different names.
 std::vector<std::string> short_names(const std::vector<std::string>& kernels);
+
+/// "solver.cu:12", without the file's folders.
+std::string place_name(const std::string& file, std::int64_t line);
 
 }  // namespace kanalyze

@@ -15,11 +15,18 @@ inline const std::vector<std::string> verdict_limiters = {
     "special", "lsu", "constant", "issue",  "sm",   "small_grid", "low_occupancy", "stalls"};
 
 inline const std::vector<std::string> finding_ids = {
-    "small_grid", "tail_effect",     "low_occupancy",   "uncoalesced_access", "bank_conflicts",
-    "divergence", "register_spills", "accidental_fp64", "atomic_contention"};
+    "small_grid", "tail_effect", "low_occupancy", "uncoalesced_access", "bank_conflicts",
+    "divergence", "register_spills", "accidental_fp64", "atomic_contention", "repeated_loads",
+    "narrow_accesses", "expensive_arithmetic", "small_blocks", "barrier_waits", "divergent_gather",
+    "tensor_cores_unused", "unaligned_product"};
 
 inline const std::vector<std::string> occupancy_limiters = {"warps", "registers", "shared_memory",
                                                             "blocks", "other"};
+
+/// Whether a path under `unknown` is of something that --source records.
+inline bool is_about_code(std::string_view path) {
+  return path.starts_with("source") || path.starts_with("instructions");
+}
 
 /// Why the rule with this id could not judge the launch; empty when it could.
 inline std::string why_unjudged(const Launch& launch, const std::string& id) {

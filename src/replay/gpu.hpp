@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "kanalyze/journal.hpp"
 #include "model/codes.hpp"
 #include "replay/memory_map.hpp"
 
@@ -57,9 +58,9 @@ class Gpu {
                                                  std::span<const Span> targets) = 0;
 };
 
-struct Hotspots {
-  std::vector<SourceLine> lines;
-  std::optional<std::string> missing_reason;
+/// Samples or counts by instruction.
+struct CodeProfile {
+  std::vector<journal::FunctionProfile> functions;
   std::int64_t dropped_samples = 0;
 };
 
@@ -81,7 +82,10 @@ class Meter {
 
   virtual void begin_sampling(double longest_kernel_s) = 0;
   /// The program counter samples since the last call.
-  virtual Hotspots take_samples() = 0;
+  virtual CodeProfile take_samples() = 0;
+  /// Until `end`, kernels run patched to count their instructions.
+  virtual void begin_counting_instructions() = 0;
+  virtual CodeProfile take_instruction_counts() = 0;
 
   /// Ends the measurement, whatever state it is in.
   virtual void end() noexcept = 0;

@@ -29,7 +29,10 @@ Replayer::Outcome Replayer::run(bool persist) {
       for (const Span span : only->words.spans()) record_.guard.excuse(span);
     }
   }
-  if (settings_.source && !outcome_.results.empty()) sample();
+  if (settings_.source && !outcome_.results.empty()) {
+    sample();
+    count_instructions();
+  }
   const bool matched = outcome_.matched;  // The trials in `restore` change it.
   restore();
   outcome_.matched = matched;
@@ -158,26 +161,27 @@ Guard::HostWrites Replayer::count_host_writes() {
   return writes;
 }
 
+double Replayer::longest_ns() const {
+  double longest = 0;
+  for (const auto& measured : outcome_.results)
+    longest = std::max(longest, measured.counters.get("gpu__time_duration.sum").value_or(0));
+  return longest;
+}
+
 void Replayer::sample() {
   auto result = outcome_.results.begin();
   try {
-    double longest_ns = 0;
-    for (const auto& measured : outcome_.results) {
-      longest_ns =
-          std::max(longest_ns, measured.counters.get("gpu__time_duration.sum").value_or(0));
-    }
     rewind();
     gpu_.finish();
-    meter_.begin_sampling(longest_ns * 1e-9);
+    meter_.begin_sampling(longest_ns() * 1e-9);
     for (std::size_t i = 0; i < record_.steps.size(); ++i) {
       run_measured(i);
       if (!is_launch(record_.steps[i])) continue;
-      Hotspots hotspots = meter_.take_samples();
+      CodeProfile samples = meter_.take_samples();
       if (result == outcome_.results.end() || record_.steps[i].sequence != result->sequence)
         continue;
-      result->source = std::move(hotspots.lines);
-      result->no_source_reason = std::move(hotspots.missing_reason);
-      result->dropped_samples = hotspots.dropped_samples;
+      result->code = std::move(samples.functions);
+      result->dropped_samples = samples.dropped_samples;
       result->passes += 1;
       ++result;
     }
@@ -188,6 +192,42 @@ void Replayer::sample() {
     for (; result != outcome_.results.end(); ++result) {
       result->no_source_reason = std::string("PC sampling failed: ") + error.what();
     }
+  }
+}
+
+void Replayer::count_instructions() {
+  auto result = outcome_.results.begin();
+  try {
+    meter_.end();
+    // A patched kernel can be hundreds of times slower, and must not reach the watchdog's limit.
+    constexpr double longest_counted_ns = 1e8;
+    if (longest_ns() > longest_counted_ns) {
+      throw std::runtime_error(
+          "Instructions are not counted beside a launch of over 100 ms. Use a smaller problem.");
+    }
+    rewind();
+    std::size_t step = 0;
+    while (record_.steps[step].sequence != result->sequence) ++step;
+    // Patched kernels are slow, so those before the first result and after the last are spared.
+    run_steps(0, step);
+    meter_.begin_counting_instructions();
+    for (; result != outcome_.results.end(); ++step) {
+      const bool is_next = record_.steps[step].sequence == result->sequence;
+      run_step(step);
+      if (!is_launch(record_.steps[step])) continue;
+      CodeProfile counts = meter_.take_instruction_counts();
+      if (!is_next) continue;
+      if (counts.functions.empty()) result->no_counts_reason = "CUPTI returned no counts.";
+      std::ranges::move(counts.functions, std::back_inserter(result->code));
+      result->passes += 1;
+      ++result;
+    }
+    meter_.end();
+    run_steps(step, record_.steps.size());
+    outcome_.matched &= record_.snapshot.inspect();
+    inspected_ = true;
+  } catch (const std::exception& error) {
+    for (; result != outcome_.results.end(); ++result) result->no_counts_reason = error.what();
   }
 }
 

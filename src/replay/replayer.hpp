@@ -51,7 +51,9 @@ class Replayer {
   void measure_in_parts(const Batch& batch);
   int run_passes(const Batch& batch, bool measuring);
   Guard::HostWrites count_host_writes();
+  [[nodiscard]] double longest_ns() const;
   void sample();
+  void count_instructions();
   void rewind();
   void run_step(std::size_t step);
   void run_steps(std::size_t first, std::size_t last);

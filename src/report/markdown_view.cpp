@@ -24,7 +24,8 @@ void write_findings(std::ostream& out, const Card& card) {
   int number = 0;
   for (const Advice& finding : card.findings) {
     const std::string gain = finding.gain.empty() ? "" : ", " + finding.gain;
-    out << fmt::format("{}. **{}:** {} {} {}\n", ++number, sentence(finding.id + gain),
+    const std::string place = finding.place.empty() ? "" : ", at " + finding.place;
+    out << fmt::format("{}. **{}:** {} {} {}\n", ++number, sentence(finding.id + gain + place),
                        sentence(finding.summary), sentence(finding.evidence),
                        sentence(finding.advice));
   }
@@ -34,13 +35,15 @@ void write_findings(std::ostream& out, const Card& card) {
 void write_details(std::ostream& out, const Card& card) {
   Table stalls{"", {{"Stall"}, {"Share", right}}};
   for (const Bar& stall : card.stalls) stalls.rows.push_back({stall.note, stall.value});
+  Table mix{"", {{"Instructions"}, {"Share", right}}};
+  for (const Bar& kind : card.mix) mix.rows.push_back({kind.note, kind.value});
   Table source{"", {{"Line"}, {"Samples", right}, {"Main stall"}, {"Text"}}};
   for (const HotLine& line : card.source) {
     source.rows.push_back({line.place, line.samples, line.stall, line.text});
   }
   Table counters{"", {{"Counter"}, {"Value", right}}};
   for (const Fact& counter : card.counters) counters.rows.push_back({counter.label, counter.text});
-  for (const Table* table : {&stalls, &source, &counters}) write_markdown(out, *table);
+  for (const Table* table : {&stalls, &mix, &source, &counters}) write_markdown(out, *table);
 }
 
 void write_card(std::ostream& out, const Card& card) {

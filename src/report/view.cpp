@@ -29,6 +29,7 @@ bool View::take(Launch& launch, const Report* head) {
   // The first launch stays whole: it tells the summary what the counter set left out.
   if (head != nullptr && head->launches.size() > 1) {
     strip_to_card(launch, head->options, style_.every_counter);
+    if (format_ != Format::html) strip_to_hot_lines(launch);
   }
   return true;
 }

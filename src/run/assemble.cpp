@@ -5,11 +5,12 @@
 #include <algorithm>
 
 #include "model/names.hpp"
+#include "run/code/resolver.hpp"
 
 namespace kanalyze::run {
 namespace {
 
-Launch measured_launch(journal::Selected&& selected, journal::Measured&& measured) {
+Launch measured_launch(journal::Selected&& selected, journal::Measured& measured) {
   Launch launch;
   launch.instance = selected.instance;
   launch.grid = selected.grid;
@@ -29,12 +30,7 @@ Launch measured_launch(journal::Selected&& selected, journal::Measured&& measure
   launch.replay_matched = measured.replay_matched;
   launch.cache = std::move(measured.cache);
   launch.counters = std::move(measured.counters);
-  launch.source = std::move(measured.source);
-  for (SourceLine& line : launch.source) {
-    // PC sampling spells this one state differently from the stall counters.
-    if (line.stall == "no_instructions") line.stall = "no_instruction";
-  }
-  if (measured.no_source_reason) launch.unknown["source"] = *measured.no_source_reason;
+  if (selected.by_triton) launch.library = "Triton";
   return launch;
 }
 
@@ -51,7 +47,7 @@ journal::Skipped why_unmeasured(const journal::ProcessJournal& process,
           "select fewer launches so that measuring finishes first."};
 }
 
-void add_launches(Report& report, journal::ProcessJournal& process) {
+void add_launches(Report& report, journal::ProcessJournal& process, const CodeResolver& code) {
   std::map<int, int> device_indices;
   for (const auto& [ordinal, gpu] : process.gpus)
     device_indices[ordinal] = journal::add_device(report.devices, gpu.device);
@@ -72,14 +68,16 @@ void add_launches(Report& report, journal::ProcessJournal& process) {
       continue;
     }
     const int device = device_indices.at(entry.selected.device);
-    Launch& launch = report.launches.emplace_back(measured_launch(
-        std::move(entry.selected), std::get<journal::Measured>(std::move(entry.result))));
+    auto measured = std::get<journal::Measured>(std::move(entry.result));
+    Launch& launch =
+        report.launches.emplace_back(measured_launch(std::move(entry.selected), measured));
     launch.id = std::ssize(report.launches);
     launch.pid = process.header.pid;
     launch.rank = process.header.rank;
     launch.device = device;
     launch.kernel = name->second;
     launch.mangled = mangled;
+    code.resolve(measured, launch);
   }
 }
 
@@ -123,8 +121,9 @@ void assemble(Report& report, journal::Journals journals) {
   std::size_t selected = report.launches.size();
   for (const auto& process : journals) selected += process.launches.size();
   report.launches.reserve(selected);
+  const CodeResolver code(journals);
   for (auto& process : journals) {
-    add_launches(report, process);
+    add_launches(report, process, code);
     add_warnings(report, process);
   }
   warn_of_missing_counters(report);

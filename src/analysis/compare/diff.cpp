@@ -159,6 +159,7 @@ void slim_for_diff(Launch& launch) {
   std::swap(launch.counters, unread.counters);
   std::swap(launch.stalls, unread.stalls);
   std::swap(launch.source, unread.source);
+  std::swap(launch.instructions, unread.instructions);
   std::swap(launch.nvtx, unread.nvtx);
   std::swap(launch.peak, unread.peak);
   std::swap(launch.verdict.reason, unread.verdict.reason);

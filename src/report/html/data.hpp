@@ -24,6 +24,8 @@ class PageData {
       add_object(value, base, std::make_index_sequence<field_names<T>().size()>());
     } else if constexpr (std::is_same_v<T, std::string>) {
       add_string(value);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      add_raw(value ? "true" : "false");
     } else if constexpr (std::is_arithmetic_v<T>) {
       std::isfinite(value) ? append_number(text_, value) : add_raw("null");
     } else if constexpr (requires { value.has_value(); }) {

@@ -41,7 +41,8 @@ struct LaunchData {
   std::vector<Level> levels;
   Arithmetic arithmetic;
   std::string why_no_stalls;
-  KANALYZE_FIELDS(id, duration_ns, bound, range, card, levels, arithmetic, why_no_stalls)
+  std::vector<CodeRow> code;
+  KANALYZE_FIELDS(id, duration_ns, bound, range, card, levels, arithmetic, why_no_stalls, code)
 };
 
 /// A row of the kernel table, and the kernel's dot on the roofline chart.
@@ -91,7 +92,7 @@ std::vector<Level> levels(const Launch& launch) {
            rounded(roofline.l1_flops_per_byte),
            rounded(launch.peak.l1_bytes_per_s)},
           {"L2",
-           hits(efficiency.l2_hit_pct),
+           efficiency.l2_read_hit_pct ? format_percent(efficiency.l2_read_hit_pct) + " read hits" : hits(efficiency.l2_hit_pct),
            {traffic(bytes.l2, "")},
            rounded(bytes.l2),
            rounded(roofline.l2_flops_per_byte),
@@ -116,7 +117,8 @@ LaunchData launch_data(const Outline& outline, const Launch& launch) {
   if (const auto why = launch.unknown.find("stalls"); why != launch.unknown.end()) {
     data.why_no_stalls = why->second;
   }
-  for (auto* bars : {&data.card.bars, &data.card.stalls}) {
+  data.code = annotated_source(launch);
+  for (auto* bars : {&data.card.bars, &data.card.stalls, &data.card.mix}) {
     for (Bar& bar : *bars) bar.pct = rounded(bar.pct);
   }
   return data;
@@ -173,7 +175,7 @@ void write_data(std::ostream& out, const Outline& outline) {
 void write_scripts(std::ostream& out) {
   out << "<!--\n" << asset("LICENSE") << "-->\n";
   out << "<script>" << asset("chart.min.js") << "</script>\n<script>\n\"use strict\";\n";
-  for (const char* name : {"dom.js", "table.js", "roofline.js", "launch.js", "report.js"}) {
+  for (const char* name : {"dom.js", "table.js", "roofline.js", "source.js", "launch.js", "report.js"}) {
     out << asset(name);
   }
   out << "</script>\n";

@@ -15,7 +15,7 @@
 namespace kanalyze::report {
 namespace {
 
-constexpr std::size_t most_stalls = 3, most_lines = 5;
+constexpr std::size_t most_stalls = 3, most_kinds = 4, most_lines = 5;
 constexpr std::string_view fact_indent = "             ";
 
 template <class Item>
@@ -64,6 +64,12 @@ void write_stalls(std::ostream& out, const Card& card, const TextStyle& style) {
   }
 }
 
+void write_mix(std::ostream& out, const Card& card, const TextStyle& style) {
+  Phrases kinds;
+  for (const Bar& kind : first(card.mix, most_kinds, style)) kinds.add(kind.note + " " + kind.value);
+  if (!card.mix.empty()) write_paragraph(out, fact_lead("Mix"), kinds.joined(), style);
+}
+
 void write_source(std::ostream& out, const Card& card, const TextStyle& style) {
   std::string_view label = "Source";
   for (const HotLine& line : first(card.source, most_lines, style)) {
@@ -80,6 +86,8 @@ void write_findings(std::ostream& out, const Card& card, const TextStyle& style)
     const std::string gain = finding.gain.empty() ? "" : ", " + finding.gain;
     write_paragraph(out, fmt::format("  {}. ", ++number),
                     fmt::format("{}{}: {}", finding.id, gain, finding.summary), style, Ink::bold);
+    if (!finding.place.empty())
+      write_paragraph(out, "     ", finding.place + "  " + finding.code, style, Ink::cyan);
     write_paragraph(out, "     ", finding.evidence, style);
     write_paragraph(out, "     ", finding.advice, style, Ink::green);
   }
@@ -91,6 +99,7 @@ void write_card(std::ostream& out, const Card& card, const TextStyle& style) {
   write_paragraph(out, "  ", card.verdict + (card.reason.empty() ? "" : ": " + card.reason), style);
   for (const Fact& fact : card.facts) write_paragraph(out, fact_lead(fact.label), fact.text, style);
   write_stalls(out, card, style);
+  write_mix(out, card, style);
   write_source(out, card, style);
   write_findings(out, card, style);
   if (card.counters.empty()) return;

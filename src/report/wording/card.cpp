@@ -8,7 +8,9 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/comparison_words.hpp"
-#include "model/stall_meaning.hpp"
+#include "model/instruction_kind.hpp"
+#include "model/names.hpp"
+#include "model/vocabulary.hpp"
 #include "report/wording/phrases.hpp"
 
 namespace kanalyze::report {
@@ -51,7 +53,12 @@ std::string arithmetic_note(const Launch& launch) {
     parts.add(fmt::format("{} {} {}", name, percent_text(share, launch.estimated), of_what));
   };
   // The compiler also loads constants through the tensor pipe.
-  if (pct.tensor_pct >= 1) add("Tensor cores", pct.tensor_pct, "busy");
+  if (pct.tensor_pct >= 1) {
+    const Roofline roofline = launch.roofline.value_or(Roofline{});
+    const bool has_rate = roofline.precision.value_or("").starts_with("tensor");
+    add("Tensor cores", pct.tensor_pct,
+        has_rate ? "busy at " + format_flop_rate(roofline.flops_per_s) : "busy");
+  }
   add("FP64", pct.fp64_pct, "of " + format_flop_rate(launch.peak.fp64_flops_per_s));
   add("FP32", pct.fp32_pct, "of " + format_flop_rate(launch.peak.fp32_flops_per_s));
   return parts.joined();
@@ -134,10 +141,14 @@ std::string roofline_text(const Roofline& roofline) {
 std::string access_text(const Efficiency& efficiency) {
   Phrases parts;
   parts.add(efficiency.l1_hit_pct, format_percent, "L1 hits {}");
-  parts.add(efficiency.l2_hit_pct, format_percent, "L2 hits {}");
+  parts.add(efficiency.l2_read_hit_pct, format_percent, "L2 read hits {}");
+  if (!efficiency.l2_read_hit_pct) parts.add(efficiency.l2_hit_pct, format_percent, "L2 hits {}");
   parts.add(efficiency.load_bytes_per_sector, format_number, "loads use {} of 32 B a sector");
   parts.add(efficiency.store_bytes_per_sector, format_number, "stores use {} of 32 B");
-  if (efficiency.bank_conflicts > 0) {
+  if (efficiency.bank_conflict_pct > 0) {
+    parts.add(efficiency.bank_conflict_pct, format_percent,
+              "bank conflicts add {} to shared-memory steps");
+  } else if (efficiency.bank_conflicts > 0) {
     parts.add(efficiency.bank_conflicts, format_number, "{} bank conflicts");
   }
   if (efficiency.local_bytes > 0) {
@@ -149,7 +160,7 @@ std::string access_text(const Efficiency& efficiency) {
 
 /// Whether a card says why the value at this path is unknown.
 bool explains(std::string_view path) {
-  return path == "duration_ns" || path == "speed_of_light" || path.starts_with("source") ||
+  return path == "duration_ns" || path == "speed_of_light" || is_about_code(path) ||
          path == "roofline" || path.ends_with(".sm_pct") || path.ends_with(".l1_pct") ||
          path.ends_with(".l2_pct") || path.ends_with(".dram_pct");
 }
@@ -166,7 +177,7 @@ bool shows_counter(std::string_view name, const Options& options, bool every) {
 
 void add_unknowns(std::vector<Fact>& facts, const Launch& launch, const Options& options) {
   for (const auto& [path, reason] : launch.unknown) {
-    if (path.starts_with("source")) {
+    if (is_about_code(path)) {
       if (options.source || !launch.source.empty()) facts.push_back({"Source", reason});
     } else if (path == "roofline") {
       if (!launch.estimated) facts.push_back({"Roofline", reason});
@@ -218,20 +229,25 @@ std::vector<Bar> stalls(const Launch& launch) {
   return list;
 }
 
-Advice advice(const Finding& finding) {
-  const std::string gain =
-      finding.estimated_speedup ? fmt::format("est. {:.2f}x", *finding.estimated_speedup) : "";
-  return {finding.id, gain, finding.summary, finding.evidence, finding.advice};
+std::vector<Bar> mix(const Launch& launch) {
+  std::vector<Bar> list;
+  for (const auto& [kind, pct] : launch.instruction_mix) {
+    if (pct >= least_stall_pct)
+      list.push_back({kind, pct, format_percent(pct), std::string(kind_in_words(kind))});
+  }
+  return list;
 }
 
-HotLine hot_line(const SourceLine& line) {
-  constexpr std::size_t max_bytes = 200;
-  std::string text = line.text.value_or("");
-  std::ranges::replace(text, '\t', ' ');
-  text.erase(text.find_last_not_of(" \r\n") + 1).erase(0, text.find_first_not_of(' '));
-  const std::string name = line.file.substr(line.file.rfind('/') + 1);
-  return {fmt::format("{}:{}", elide(name, max_bytes), line.line), counted(line.samples, "sample"),
-          std::string(stall_meaning(line.stall)), elide(text, max_bytes)};
+Advice advice(const Finding& finding) {
+  Advice made{finding.id, "", finding.summary, finding.evidence, finding.advice};
+  if (finding.estimated_speedup) made.gain = fmt::format("est. {:.2f}x", *finding.estimated_speedup);
+  if (const auto& range = finding.speedup_range)
+    made.gain += fmt::format(" ({:.1f} to {:.1f})", range->front(), range->back());
+  if (finding.source) {
+    made.place = place_name(finding.source->file, finding.source->line);
+    made.code = code_text(finding.source->text);
+  }
+  return made;
 }
 
 std::vector<Fact> counters(const Launch& launch, const Options& options, bool every) {
@@ -307,7 +323,8 @@ Card make_card(const Report& report, const Launch& launch, std::string title,
   card.facts = facts(launch, card.title, report.options);
   card.stalls = stalls(launch);
   for (const Finding& finding : launch.findings) card.findings.push_back(advice(finding));
-  for (const SourceLine& line : launch.source) card.source.push_back(hot_line(line));
+  card.mix = mix(launch);
+  card.source = hot_lines(launch);
   card.counters = counters(launch, report.options, context.every_counter);
   return card;
 }

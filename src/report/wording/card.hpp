@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kanalyze/report.hpp"
+#include "report/wording/source.hpp"
 
 namespace kanalyze::report {
 
@@ -23,12 +24,8 @@ struct Fact {
 
 struct Advice {
   std::string id, gain, summary, evidence, advice;
-  KANALYZE_FIELDS(id, gain, summary, evidence, advice)
-};
-
-struct HotLine {
-  std::string place, samples, stall, text;
-  KANALYZE_FIELDS(place, samples, stall, text)
+  std::string place, code;  ///< Its line, where that is known.
+  KANALYZE_FIELDS(id, gain, summary, evidence, advice, place, code)
 };
 
 struct Card {
@@ -38,10 +35,11 @@ struct Card {
   std::string verdict, reason;  ///< "MEMORY-BOUND", and why.
   std::vector<Fact> facts;
   std::vector<Bar> stalls;  ///< The largest first.
+  std::vector<Bar> mix;     ///< Kinds of instructions, likewise.
   std::vector<Advice> findings;
-  std::vector<HotLine> source;
+  std::vector<HotLine> source;  ///< Not for the HTML view, which has all lines.
   std::vector<Fact> counters;
-  KANALYZE_FIELDS(title, heading, bars, verdict, reason, facts, stalls, findings, source, counters)
+  KANALYZE_FIELDS(title, heading, bars, verdict, reason, facts, stalls, mix, findings, counters)
 };
 
 /// A percentage, marked with "~" when it is an estimate.

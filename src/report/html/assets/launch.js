@@ -42,6 +42,7 @@ function drawFindings(findings) {
       "li",
       "",
       element("div", "", element("b", "", finding.id), gain, " ", finding.summary),
+      finding.place ? element("div", "", `${finding.place} `, element("code", "", finding.code)) : "",
       element("div", "muted", finding.evidence),
       element("div", "good", finding.advice),
     );
@@ -71,8 +72,8 @@ function drawLaunch(launch, kernel, kernels) {
   const name = card.title.endsWith(kernel.name) ? [] : [{ label: "Kernel", text: kernel.name }];
   const fact = ({ label, text }) => [element("dt", "", label), element("dd", "", text)];
   byId("facts").replaceChildren(...[...card.facts, ...name].flatMap(fact));
-  const line = (l) => [l.place, l.samples, element("code", "", l.text), l.stall];
-  drawRows("source", card.source.map(line), ["", "number", "", "muted"]);
+  drawMix(card.mix);
+  drawSource(launch.code);
   drawRows("counters", card.counters.map(({ label, text }) => [label, text]), ["", "number"]);
   drawRoofline(launch, kernels.filter((other) => other !== kernel));
 }

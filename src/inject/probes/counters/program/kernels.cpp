@@ -129,6 +129,7 @@ std::shared_ptr<const KernelInfo> Kernels::describe(CUcontext context, CUfunctio
   info->prints = traits.services.prints;
   info->allocates = traits.services.allocates;
   info->launches = traits.services.launches;
+  info->by_triton = traits.by_triton;
   for (const std::string& variable : traits.variables) {
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
@@ -177,6 +178,7 @@ void Kernels::describe_launch(const replay::KernelLaunch& launch, CUcontext cont
                       attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT).value_or(1),
                       attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH).value_or(1)};
   }
+  record.by_triton = kernel.by_triton;
   record.registers_per_thread = kernel.registers_per_thread;
   record.local_bytes_per_thread = kernel.local_bytes_per_thread;
   if (kernel.static_shared_bytes) {

@@ -18,6 +18,7 @@ struct KernelInfo : replay::Kernel {
   bool collective = false;  ///< It waits for other GPUs.
   bool allocates = false;   ///< It calls malloc or free.
   bool launches = false;    ///< It launches kernels or graphs.
+  bool by_triton = false;
 };
 
 inline const KernelInfo& info_of(const replay::KernelLaunch& launch) {

@@ -13,7 +13,8 @@ namespace kanalyze::inject {
 /// All that is known of the profiled program's CUDA state.
 struct ProgramState {
   ProgramState(const Plan& plan, Selector::Environment environment)
-      : selector(plan, std::move(environment)), modules(plan.options.source) {}
+      : selector(plan, std::move(environment)), 
+        modules(plan.options.source ? plan.capture_directory : "") {}
 
   Selector selector;
   device::Modules modules;
