@@ -23,6 +23,7 @@ void reset(Launch& launch) {
   launch.roofline.reset();
   launch.efficiency.reset();
   launch.stalls.clear();
+  launch.instruction_mix.clear();
   launch.verdict = {};
   launch.findings.clear();
   std::erase_if(launch.unknown,
@@ -45,7 +46,7 @@ void analyze(Report& report) {
     if (launch.sm_count > 0) part.emplace(report.devices[device]).sm_count = *launch.sm_count;
     const Subject subject{launch, part ? *part : report.devices[device], readings[device]};
     for (const auto step : {derive_throughput, derive_tensor_flops, derive_occupancy, derive_roofline, derive_efficiency,
-                            derive_stalls, derive_findings, derive_verdict}) {
+                            derive_stalls, derive_instruction_mix, derive_library, derive_findings, derive_verdict}) {
       step(subject);
     }
   }

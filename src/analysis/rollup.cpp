@@ -102,24 +102,36 @@ Verdict prevailing_verdict(const Group& group, bool has_findings) {
 std::vector<Finding> pooled_findings(const Group& group) {
   struct Pool {
     const Finding* example = nullptr;
-    double example_saved = 0, saved = 0;
+    double example_saved = 0, weight = 0;
+    double saved = 0, least_saved = 0, most_saved = 0;
   };
   std::map<std::string_view, Pool> pools;
   for (const Launch* launch : group) {
+    const auto saved_by = [&](double speedup) { return weight(launch) * (1 - 1 / speedup); };
     for (const Finding& finding : launch->findings) {
-      const double saved = weight(launch) * (1 - 1 / finding.estimated_speedup.value_or(1));
+      const double saved = saved_by(finding.estimated_speedup.value_or(1));
+      const auto [low, high] = finding.speedup_range.value_or(std::array{1.0, 1.0});
       Pool& pool = pools[finding.id];
+      pool.weight += weight(launch);
       pool.saved += saved;
-      if (saved >= pool.example_saved) pool = {&finding, saved, pool.saved};
+      pool.least_saved += saved_by(low);
+      pool.most_saved += saved_by(high);
+      if (saved < pool.example_saved) continue;
+      pool.example = &finding;
+      pool.example_saved = saved;
     }
   }
   const double total = total_weight(group);
+  const auto speedup = [&](double saved) { return total / (total - saved); };
   std::vector<Finding> findings;
   for (const auto& [id, pool] : pools) {
-    const double speedup = total / (total - pool.saved);
-    if (speedup < metrics::thresholds().finding_from_speedup) continue;
-    findings.push_back(*pool.example);
-    findings.back().estimated_speedup = speedup;
+    if (!pool.example->estimated_speedup) {
+      if (pool.weight >= total / 2) findings.push_back(*pool.example);
+    } else if (speedup(pool.saved) >= metrics::thresholds().finding_from_speedup) {
+      Finding& pooled = findings.emplace_back(*pool.example);
+      pooled.estimated_speedup = speedup(pool.saved);
+      pooled.speedup_range = {speedup(pool.least_saved), speedup(pool.most_saved)};
+    }
   }
   std::ranges::stable_sort(findings, std::greater(), &Finding::estimated_speedup);
   return findings;

@@ -48,6 +48,8 @@ void derive_occupancy(const Subject& subject);
 void derive_roofline(const Subject& subject);
 void derive_efficiency(const Subject& subject);
 void derive_stalls(const Subject& subject);
+void derive_instruction_mix(const Subject& subject);
+void derive_library(const Subject& subject);
 void derive_findings(const Subject& subject);
 void derive_verdict(const Subject& subject);
 

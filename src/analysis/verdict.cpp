@@ -7,6 +7,7 @@
 #include "analysis/unit_loads.hpp"
 #include "base/units.hpp"
 #include "metrics/thresholds.hpp"
+#include "model/instruction_kind.hpp"
 #include "model/vocabulary.hpp"
 
 namespace kanalyze::analysis {
@@ -33,6 +34,11 @@ std::string rate_note(const Launch& launch, std::string_view unit) {
     return note(launch.flops.fp64, launch.peak.fp64_flops_per_s, format_flop_rate);
   if (unit == "fp32")
     return note(launch.flops.fp32, launch.peak.fp32_flops_per_s, format_flop_rate);
+  if (unit == "tensor" && launch.roofline &&
+      launch.roofline->precision.value_or("").starts_with(unit)) {
+    return fmt::format(" ({} of {})", format_flop_rate(launch.roofline->flops_per_s),
+                       format_flop_rate(launch.roofline->peak_flops_per_s));
+  }
   if (unit == "dram" && launch.bytes.dram_read && launch.bytes.dram_write) {
     return note(*launch.bytes.dram_read + *launch.bytes.dram_write, launch.peak.dram_bytes_per_s,
                 format_bandwidth);
@@ -40,21 +46,73 @@ std::string rate_note(const Launch& launch, std::string_view unit) {
   return "";
 }
 
-void blame_unit(Launch& launch, const UnitLoad& load, bool memory) {
-  const SpeedOfLight& light = launch.speed_of_light;
-  launch.verdict.bound = memory ? "memory" : "compute";
-  launch.verdict.limiter = load.unit;
+std::string busy_unit(const Launch& launch, const UnitLoad& load) {
+  return fmt::format("{} is {} busy{}", unit_in_words(load.unit), format_percent(load.pct),
+                     rate_note(launch, load.unit));
+}
+
+/// A busy cache or scheduler only shows that a kernel makes work for it. Little can be gained when
+/// the bytes from DRAM or the FLOPs come near their peak rate.
+bool is_near_peak(const Subject& subject, const UnitLoad& load) {
+  const SpeedOfLight& light = subject.launch.speed_of_light;
+  if (load.pct < thresholds().roof_from_pct) return false;
+  const double enough = thresholds().roof_flops_from_pct;
+  if (load.unit == "fp64") return light.fp64_pct >= enough;
+  if (load.unit == "fp32") return light.fp32_pct >= enough;
+  if (load.unit == "fp16") return subject.fp16_pct() >= enough;
+  return load.unit == "dram" || load.unit == "tensor";
+}
+
+/// `loads` are those of the busier side, with the limiter first.
+void blame_unit(const Subject& subject, const std::vector<UnitLoad>& loads, bool memory) {
+  Launch& launch = subject.launch;
+  Verdict& verdict = launch.verdict;
+  const UnitLoad& load = loads.front();
+  const Number other = memory ? launch.speed_of_light.sm_pct : launch.speed_of_light.memory_pct;
+  verdict.bound = memory ? "memory" : "compute";
+  verdict.limiter = load.unit;
+  verdict.reason = busy_unit(launch, load);
+  // The limiter may be named for the work that it gives to a busier unit.
+  if (const UnitLoad carrier = std::ranges::max(loads, {}, &UnitLoad::pct); load.pct < other) {
+    const Number own = memory ? launch.speed_of_light.memory_pct : launch.speed_of_light.sm_pct;
+    verdict.reason += fmt::format(" and keeps {} {} busy",
+                                  unit_in_words(carrier.pct < other ? "sm" : carrier.unit),
+                                  format_percent(carrier.pct < other ? own : carrier.pct));
+  }
+  verdict.reason = capitalised(fmt::format("{}, against {} for {}", verdict.reason,
+                                           format_percent(other), memory ? "the SMs" : "memory"));
+  if (load.unit == "issue" && !launch.instruction_mix.empty()) {
+    const InstructionShare& most = launch.instruction_mix.front();
+    verdict.reason += fmt::format("; {} of the instructions are for {}",
+                                  format_percent(most.share_pct), kind_in_words(most.kind));
+  }
+  verdict.at_roof = is_near_peak(subject, load) && launch.findings.empty();
+  if (!verdict.at_roof) return;
+  // Cheaper arithmetic does nothing for a kernel that waits for DRAM.
+  const bool checked = std::ranges::all_of(finding_ids, [&](const std::string& id) {
+    return why_unjudged(launch, id).empty() || (memory && id == "expensive_arithmetic");
+  });
+  verdict.reason += checked ? ": the kernel is at its roof, and only less work can speed it up"
+                            : ": the kernel is at its roof, unless some of that work is needless";
+}
+
+/// Attention alternates between products and a softmax. Neither unit is busy for half of the time,
+/// but the SM is at work for their sum.
+bool blame_turns(const Subject& subject, const std::vector<UnitLoad>& compute) {
+  Launch& launch = subject.launch;
+  const auto tensor = std::ranges::find(compute, "tensor", &UnitLoad::unit);
+  const auto other = std::ranges::find_if(compute, [](auto& one) { return one.unit != "tensor"; });
+  if (tensor == compute.end() || other == compute.end() ||
+      std::min(tensor->pct, other->pct) < thresholds().secondary_from_pct) {
+    return false;
+  }
+  launch.verdict.bound = "compute";
+  launch.verdict.limiter = "tensor";
   launch.verdict.reason = capitalised(fmt::format(
-      "{} is {} busy{}, against {} for {}", unit_in_words(load.unit), format_percent(load.pct),
-      rate_note(launch, load.unit), format_percent(memory ? light.sm_pct : light.memory_pct),
-      memory ? "the SMs" : "memory"));
-  launch.verdict.at_roof = load.pct >= thresholds().roof_from_pct && launch.findings.empty();
-  if (!launch.verdict.at_roof) return;
-  const bool checked = std::ranges::all_of(
-      finding_ids, [&](const std::string& id) { return why_unjudged(launch, id).empty(); });
-  launch.verdict.reason +=
-      checked ? ": the kernel is at its roof, and only less work can speed it up"
-              : ": the kernel is at its roof, unless some of that work is needless";
+      "{} and {}, so products take turns with other arithmetic, such as a softmax. Larger inner "
+      "dimensions give the products a larger share",
+      busy_unit(launch, *tensor), busy_unit(launch, *other)));
+  return true;
 }
 
 /// The cause of a latency-bound launch, and the reason without its full stop.
@@ -116,11 +174,11 @@ void derive_verdict(const Subject& subject) {
 
   auto loads = memory_loads(subject);
   const auto compute = compute_loads(subject);
-  if (busiest < thresholds().latency_below_pct) {
+  if (busiest >= thresholds().latency_below_pct) {
+    blame_unit(subject, memory >= sm ? loads : compute, memory >= sm);
+  } else if (!blame_turns(subject, compute)) {
     launch.verdict.bound = "latency";
     std::tie(launch.verdict.limiter, launch.verdict.reason) = latency_cause(subject);
-  } else {
-    blame_unit(launch, memory >= sm ? loads.front() : compute.front(), memory >= sm);
   }
   launch.verdict.reason += launch.estimated ? " (estimated from one pass)." : ".";
   loads.insert(loads.end(), compute.begin(), compute.end());

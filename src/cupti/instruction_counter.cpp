@@ -6,7 +6,6 @@
 #include <span>
 
 #include "cupti/api.hpp"
-#include "cupti/devices.hpp"
 
 namespace kanalyze::cupti {
 namespace {
@@ -16,63 +15,59 @@ struct Metric {
   const char* name;
 };
 
-/// Of two for one member, a chip uses the first that it has.
 constexpr auto metrics = std::to_array<Metric>({
     {&WorkCounts::executed, "smsp__sass_inst_executed"},
     {&WorkCounts::threads, "smsp__sass_thread_inst_executed_pred_on"},
-    {&WorkCounts::threads, "smsp__sass_thread_inst_executed"},
     {&WorkCounts::sectors, "smsp__sass_sectors_mem_global"},
     {&WorkCounts::ideal_sectors, "smsp__sass_sectors_mem_global_ideal"},
     {&WorkCounts::wavefronts, "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared"},
     {&WorkCounts::ideal_wavefronts, "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared_ideal"},
 });
 
-int trick() { const char* t = getenv("KTRICK"); return t ? atoi(t) : 0; }
-bool configured = false;
+using Members = std::map<std::uint64_t, Number WorkCounts::*>;
 
-}  // namespace
-
-InstructionCounter::InstructionCounter(CUcontext context, int ordinal, const std::string& chip)
-    : context_(context), ordinal_(static_cast<std::uint32_t>(ordinal)) {
-  start_profiling();
+Members configure(int ordinal, const std::string& chip) {
+  Members members;
   std::vector<CUpti_SassMetrics_Config> configs;
-  Number WorkCounts::* last = nullptr;
   for (const auto& [member, name] : metrics) {
     auto about = CUPTI_PARAMS(CUpti_SassMetrics_GetProperties_Params);
     about.pChipName = chip.c_str();
     about.pMetricName = name;
-    if (member == last || CUPTI_TRY(cuptiSassMetricsGetProperties, &about) != CUPTI_SUCCESS)
-      continue;
-    members_[about.metric.metricId] = last = member;
+    if (CUPTI_TRY(cuptiSassMetricsGetProperties, &about) != CUPTI_SUCCESS) continue;
+    members[about.metric.metricId] = member;
     configs.push_back({about.metric.metricId, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
   }
   auto config = CUPTI_PARAMS(CUpti_SassMetricsSetConfig_Params);
   config.numOfMetricConfig = configs.size();
   config.pConfigs = configs.data();
-  config.deviceIndex = ordinal_;
-  if (!configured) CUPTI_CALL(cuptiSassMetricsSetConfig, &config);
-  configured = (trick() & 1) != 0;
+  config.deviceIndex = static_cast<std::uint32_t>(ordinal);
+  CUPTI_CALL(cuptiSassMetricsSetConfig, &config);
+  return members;
+}
 
-  auto enable = CUPTI_PARAMS(CUpti_SassMetricsEnable_Params);
-  enable.ctx = context_;
-  enable.enableLazyPatching = (trick() & 2) ? 0 : 1;
-  const CUptiResult result = CUPTI_TRY(cuptiSassMetricsEnable, &enable);
-  if (result != CUPTI_SUCCESS) unconfigure();
-  check(result, "cuptiSassMetricsEnable");
+/// A GPU is configured once and for good: CUPTI 13.0 refuses to set a configuration after it has
+/// unset one.
+const Members& members_on(int ordinal, const std::string& chip) {
+  // Never destroyed, since the last window closes in an exit handler.
+  static auto& configured = *new std::map<int, Members>;
+  if (!configured.contains(ordinal)) configured[ordinal] = configure(ordinal, chip);
+  return configured[ordinal];
+}
+
+}  // namespace
+
+InstructionCounter::InstructionCounter(CUcontext context, int ordinal, const std::string& chip)
+    : context_(context), members_(members_on(ordinal, chip)) {
+  auto params = CUPTI_PARAMS(CUpti_SassMetricsEnable_Params);
+  params.ctx = context_;
+  params.enableLazyPatching = 1;
+  CUPTI_CALL(cuptiSassMetricsEnable, &params);
 }
 
 InstructionCounter::~InstructionCounter() {
   auto params = CUPTI_PARAMS(CUpti_SassMetricsDisable_Params);
   params.ctx = context_;
   CUPTI_TRY(cuptiSassMetricsDisable, &params);
-  unconfigure();
-  if (trick() & 4) { stop_profiling(); start_profiling(); }
-}
-
-void InstructionCounter::unconfigure() const {
-  auto params = CUPTI_PARAMS(CUpti_SassMetricsUnsetConfig_Params);
-  params.deviceIndex = ordinal_;
-  if (!configured) CUPTI_TRY(cuptiSassMetricsUnsetConfig, &params);
 }
 
 std::map<std::string, FunctionCounts> InstructionCounter::take() {

@@ -21,6 +21,7 @@ struct FunctionCounts {
 /// lives (CUPTI's SASS metrics). It cannot be used with PC sampling or the range profiler.
 class InstructionCounter {
  public:
+  /// Profiling must have been started. For one thread at a time.
   InstructionCounter(CUctx_st* context, int ordinal, const std::string& chip);
   InstructionCounter(const InstructionCounter&) = delete;
   InstructionCounter& operator=(const InstructionCounter&) = delete;
@@ -30,10 +31,7 @@ class InstructionCounter {
   std::map<std::string, FunctionCounts> take();
 
  private:
-  void unconfigure() const;
-
   CUctx_st* context_;
-  std::uint32_t ordinal_;
   std::map<std::uint64_t, Number WorkCounts::*> members_;  ///< By CUPTI's id of the metric.
 };
 

@@ -33,5 +33,4 @@
 #define LAST_OF_CUpti_SassMetricsFlushData_Params numOfInstances
 #define LAST_OF_CUpti_SassMetricsGetDataProperties_Params numOfInstances
 #define LAST_OF_CUpti_SassMetricsSetConfig_Params deviceIndex
-#define LAST_OF_CUpti_SassMetricsUnsetConfig_Params deviceIndex
 #define LAST_OF_CUpti_SassMetrics_GetProperties_Params metric

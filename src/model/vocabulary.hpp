@@ -23,6 +23,8 @@ inline const std::vector<std::string> finding_ids = {
 inline const std::vector<std::string> occupancy_limiters = {"warps", "registers", "shared_memory",
                                                             "blocks", "other"};
 
+inline constexpr std::string_view needs_source = "needs --source";
+
 /// Whether a path under `unknown` is of something that --source records.
 inline bool is_about_code(std::string_view path) {
   return path.starts_with("source") || path.starts_with("instructions");

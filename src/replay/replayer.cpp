@@ -1,7 +1,10 @@
 #include "replay/replayer.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
+
+#include "base/clock.hpp"
 
 namespace kanalyze::replay {
 namespace {
@@ -161,19 +164,17 @@ Guard::HostWrites Replayer::count_host_writes() {
   return writes;
 }
 
-double Replayer::longest_ns() const {
-  double longest = 0;
-  for (const auto& measured : outcome_.results)
-    longest = std::max(longest, measured.counters.get("gpu__time_duration.sum").value_or(0));
-  return longest;
-}
-
 void Replayer::sample() {
   auto result = outcome_.results.begin();
   try {
+    double longest_ns = 0;
+    for (const auto& measured : outcome_.results) {
+      longest_ns =
+          std::max(longest_ns, measured.counters.get("gpu__time_duration.sum").value_or(0));
+    }
     rewind();
     gpu_.finish();
-    meter_.begin_sampling(longest_ns() * 1e-9);
+    meter_.begin_sampling(longest_ns * 1e-9);
     for (std::size_t i = 0; i < record_.steps.size(); ++i) {
       run_measured(i);
       if (!is_launch(record_.steps[i])) continue;
@@ -195,40 +196,60 @@ void Replayer::sample() {
   }
 }
 
+std::size_t Replayer::end_of_counting(std::size_t first, std::string& why) const {
+  // A patched kernel took 450 times as long on an H100, and must not reach the watchdog's limit.
+  const double longest_s = settings_.idle_deadline_s / 1200;
+  constexpr int most_of_a_kernel = 4;
+  std::map<std::int64_t, int> counted;
+  why = "They are taken for a kernel's first launches in a window. Select this one with -s.";
+  std::size_t end = first;
+  for (std::size_t i = first; i < record_.steps.size(); ++i) {
+    const Step& step = record_.steps[i];
+    if (!is_launch(step)) continue;
+    if (least_seconds_[i] > longest_s) {
+      why = "This launch, or one before it, would take too long when patched. Use a smaller "
+            "problem, or raise --replay-timeout.";
+      break;
+    }
+    const std::int64_t kernel = std::get<KernelLaunch>(step.operation).kernel->key;
+    if (step.sequence && ++counted[kernel] <= most_of_a_kernel) end = i + 1;
+  }
+  return end;
+}
+
 void Replayer::count_instructions() {
   auto result = outcome_.results.begin();
+  const auto is_next = [&](std::size_t step) {
+    return result != outcome_.results.end() && record_.steps[step].sequence == result->sequence;
+  };
+  std::size_t first = 0;
+  while (!is_next(first)) ++first;
+  std::string why;
   try {
     meter_.end();
-    // A patched kernel can be hundreds of times slower, and must not reach the watchdog's limit.
-    constexpr double longest_counted_ns = 1e8;
-    if (longest_ns() > longest_counted_ns) {
-      throw std::runtime_error(
-          "Instructions are not counted beside a launch of over 100 ms. Use a smaller problem.");
+    if (const std::size_t end = end_of_counting(first, why); end > first) {
+      rewind();
+      run_steps(0, first);
+      meter_.begin_counting_instructions();
+      for (std::size_t i = first; i < end; ++i) {
+        run_step(i);
+        if (!is_launch(record_.steps[i])) continue;
+        CodeProfile counts = meter_.take_instruction_counts();
+        if (!is_next(i)) continue;
+        if (counts.functions.empty()) result->no_counts_reason = "CUPTI returned none.";
+        std::ranges::move(counts.functions, std::back_inserter(result->code));
+        result->passes += 1;
+        ++result;
+      }
+      meter_.end();
+      run_steps(end, record_.steps.size());
+      outcome_.matched &= record_.snapshot.inspect();
+      inspected_ = true;
     }
-    rewind();
-    std::size_t step = 0;
-    while (record_.steps[step].sequence != result->sequence) ++step;
-    // Patched kernels are slow, so those before the first result and after the last are spared.
-    run_steps(0, step);
-    meter_.begin_counting_instructions();
-    for (; result != outcome_.results.end(); ++step) {
-      const bool is_next = record_.steps[step].sequence == result->sequence;
-      run_step(step);
-      if (!is_launch(record_.steps[step])) continue;
-      CodeProfile counts = meter_.take_instruction_counts();
-      if (!is_next) continue;
-      if (counts.functions.empty()) result->no_counts_reason = "CUPTI returned no counts.";
-      std::ranges::move(counts.functions, std::back_inserter(result->code));
-      result->passes += 1;
-      ++result;
-    }
-    meter_.end();
-    run_steps(step, record_.steps.size());
-    outcome_.matched &= record_.snapshot.inspect();
-    inspected_ = true;
   } catch (const std::exception& error) {
-    for (; result != outcome_.results.end(); ++result) result->no_counts_reason = error.what();
+    why = error.what();
   }
+  for (; result != outcome_.results.end(); ++result) result->no_counts_reason = why;
 }
 
 void Replayer::rewind() {
@@ -252,7 +273,10 @@ void Replayer::run_step(std::size_t step) {
     pinned->words.rewind();
   }
   try {
+    const std::int64_t start_ns = now_ns();
     gpu_.run(record_.steps[step].operation);
+    least_seconds_[step] =
+        std::min(least_seconds_[step], 1e-9 * static_cast<double>(now_ns() - start_ns));
     if (pinned == nullptr || step + 1 < pinned->last) return;
     gpu_.finish();
   } catch (const std::exception&) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <vector>
 
@@ -34,7 +35,7 @@ class Replayer {
   };
 
   Replayer(Gpu& gpu, Meter& meter, const Settings& settings, const Record& record)
-      : gpu_(gpu), meter_(meter), settings_(settings), record_(record) {}
+      : gpu_(gpu), meter_(meter), settings_(settings), record_(record), least_seconds_(record.steps.size(), INFINITY) {}
 
   /// With `persist`, what fails is tried again in ever smaller parts. Throws only Corruption.
   Outcome run(bool persist);
@@ -51,8 +52,9 @@ class Replayer {
   void measure_in_parts(const Batch& batch);
   int run_passes(const Batch& batch, bool measuring);
   Guard::HostWrites count_host_writes();
-  [[nodiscard]] double longest_ns() const;
   void sample();
+  /// The step from which kernels are no longer worth patching, and `why`.
+  std::size_t end_of_counting(std::size_t first, std::string& why) const;
   void count_instructions();
   void rewind();
   void run_step(std::size_t step);
@@ -64,6 +66,7 @@ class Replayer {
   Meter& meter_;
   const Settings& settings_;
   Record record_;
+  std::vector<double> least_seconds_;  ///< That each step took. `Gpu::run` waits for a kernel.
   Outcome outcome_;
   int failures_in_a_row_ = 0;
   bool inspected_ = true, restoring_ = false;

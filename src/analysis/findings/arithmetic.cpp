@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 
 #include "analysis/efficiency.hpp"
+#include "analysis/findings/culprit.hpp"
 #include "analysis/findings/model.hpp"
 #include "analysis/findings/rules.hpp"
+#include "analysis/findings/traffic.hpp"
 #include "base/units.hpp"
 #include "metrics/thresholds.hpp"
 
@@ -12,11 +14,11 @@ namespace {
 
 using metrics::thresholds;
 
-/// The speed-up when the repair shortens the chains of arithmetic that warps wait for.
-double speedup_from_less_arithmetic(const Subject& subject, const Loads& repaired) {
-  return speedup_from_less_work(
-      subject, repaired,
-      {"wait", "math_pipe_throttle", "not_selected", "dispatch_stall", "branch_resolving"});
+/// The gain when the repair leaves the fraction `left` of the arithmetic that warps wait for.
+Estimate gain_from_less_arithmetic(const Subject& subject, const Loads& repaired, double left) {
+  const double waits = stall_share(
+      subject, {"wait", "math_pipe_throttle", "not_selected", "dispatch_stall", "branch_resolving"});
+  return gain_from_less_work(subject, repaired, waits * (1 - left));
 }
 
 /// Whether FP64 arithmetic is applied to data that the kernel keeps in single precision.
@@ -35,24 +37,24 @@ bool has_fp32_data(const Readings& counters, Value fp64) {
 Result divergence(const Subject& subject) {
   const Value threads = threads_per_instruction(subject.counters);
   if (!(warp_size / threads >= thresholds().waste_from)) return std::nullopt;
+  // These have findings of their own.
+  if (subject.threads_per_block() < warp_size || is_divergent_gather(subject)) return std::nullopt;
 
   // An instruction costs a pipe the same however few threads take part. The data stay the same.
   Loads repaired = measured_loads(subject);
   repaired.scale_arithmetic(*threads / warp_size);
-  const double speedup = speedup_from_less_arithmetic(subject, repaired);
-  if (!worthwhile(speedup)) return std::nullopt;
+  const Estimate gain = gain_from_less_arithmetic(subject, repaired, *threads / warp_size);
 
   const double launched = subject.threads_per_block() / subject.warps_per_block();
   const bool by_block_size = warp_size / launched >= launched / *threads;
-  return Finding{
+  return at_line(subject.launch, idle_threads, gain.of({
       .summary = by_block_size ? "The block size leaves part of each warp empty."
                                : "Threads of a warp take different paths, and wait for each other.",
       .evidence = fmt::format("The average instruction runs for {} of a warp's 32 threads.",
                               format_number(threads.number())),
       .advice = by_block_size ? "Make the block size a multiple of 32 threads."
                               : "Sort or group the items so that the threads of a warp take the "
-                                "same branches and loop equally often.",
-      .estimated_speedup = speedup};
+                                "same branches and loop equally often."}));
 }
 
 Result accidental_fp64(const Subject& subject) {
@@ -74,17 +76,15 @@ Result accidental_fp64(const Subject& subject) {
   const Value moved = repaired.fp64 * counters["dfma_peak"] / counters["ffma_peak"];
   repaired.fma = *larger(repaired.fma, counters["fma_pipe_pct"] / 100 + moved).otherwise(1);
   repaired.fp64 = repaired.fp64_flops = 0;
-  const double speedup = speedup_from_less_arithmetic(subject, repaired);
-  if (!worthwhile(speedup)) return std::nullopt;
-  return Finding{.summary = "Single-precision data goes through double-precision arithmetic.",
+  const double left = repaired.busiest() / measured_loads(subject).busiest();
+  return at_line(subject.launch, executions_of({Kind::fp64}), gain_from_less_arithmetic(subject, repaired, left).of({.summary = "Single-precision data goes through double-precision arithmetic.",
                  .evidence = fmt::format("FP64 arithmetic is {} of the instructions and "
                                          "conversions are {}, but the data are not 64 bits wide.",
                                          format_percent((100 * fp64 / all).number()),
                                          format_percent((100 * conversions / all).number())),
                  .advice =
                      "Unless the precision is needed, write constants as 0.5f, call sinf, expf and "
-                     "powf, and keep temporaries in float.",
-                 .estimated_speedup = speedup};
+                     "powf, and keep temporaries in float."}));
 }
 
 }  // namespace kanalyze::analysis::findings

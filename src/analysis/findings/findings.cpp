@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/findings/readers.hpp"
 #include "analysis/findings/rules.hpp"
-#include "metrics/thresholds.hpp"
+#include "model/vocabulary.hpp"
 
 namespace kanalyze::analysis {
 namespace {
@@ -14,21 +15,30 @@ struct Rule {
   std::string id;
   findings::Result (*judge)(const Subject&);
   Roles needs;  ///< Besides those of every estimate.
-  bool needs_occupancy = false;
+  bool needs_occupancy = false, needs_instructions = false;
 };
 
 const Roles every_estimate_needs = {"lsu_pipe_pct", "l1_pct",   "l2_pct",    "dram_pct",
                                     "duration",     "sm_clock", "issue_pct", "sm_active_max"};
 
+const Roles traffic = {"global_requests", "global_bytes", "global_sectors", "local_sectors", "l1_wavefronts",
+      "shared_wavefronts", "l2_sectors_from_l1", "l2_requests_from_l1", "l2_data_pct", "dram_read",
+      "dram_write", "load_bytes", "shared_loads", "shared_load_bytes", "shared_store_bytes", "instructions", "thread_instructions"};
+
 const std::vector<Rule> rules = {
     {"small_grid", findings::small_grid, {}, true},
     {"tail_effect", findings::tail_effect, {"sm_active_mean", "occupancy"}, true},
     {"low_occupancy", findings::low_occupancy, {"occupancy", "tensor_pipe_pct"}, true},
-    {"uncoalesced_access",
-     findings::uncoalesced_access,
-     {"global_requests", "global_bytes", "global_sectors", "local_sectors", "l1_wavefronts",
-      "shared_wavefronts", "l2_sectors_from_l1", "l2_requests_from_l1", "l2_data_pct", "dram_read",
-      "dram_write"}},
+    {"small_blocks", findings::small_blocks, {"occupancy"}, true},
+    {"barrier_waits",
+     findings::barrier_waits,
+     {"stall_barrier", "instructions", "thread_instructions", "l1_wavefronts"}},
+    {"uncoalesced_access", findings::uncoalesced_access, traffic},
+    {"divergent_gather", findings::divergent_gather, traffic},
+    {"repeated_loads", findings::repeated_loads, traffic},
+    {"narrow_accesses", findings::narrow_accesses, traffic},
+    {"tensor_cores_unused", findings::tensor_cores_unused, {"fadd", "fmul", "ffma", "l1_sectors"}},
+    {"unaligned_product", findings::unaligned_product, {"tensor_pipe_pct"}},
     {"bank_conflicts",
      findings::bank_conflicts,
      {"shared_conflicts", "shared_loads", "shared_load_bytes", "shared_load_wavefronts",
@@ -44,6 +54,7 @@ const std::vector<Rule> rules = {
      {"conversions", "uniform_instructions", "fma_pipe_pct", "accesses_64_bit", "global_requests",
       "store_requests", "store_bytes", "shared_loads", "shared_stores", "dadd", "dmul", "dfma",
       "dfma_peak", "ffma_peak", "thread_instructions"}},
+    {"expensive_arithmetic", findings::expensive_arithmetic, {}, false, true},
     {"atomic_contention",
      findings::atomic_contention,
      {"l2_atomic_max_pct", "l2_atomic_mean_pct", "l2_atomic_sectors", "l2_reduction_sectors",
@@ -60,11 +71,27 @@ std::string_view first_gap(const Readings& counters, const Roles& roles) {
   return {};
 }
 
-}  // namespace
-
-bool findings::worthwhile(double speedup) {
-  return speedup >= metrics::thresholds().finding_from_speedup;
+std::string_view why_no_instructions(const Launch& launch) {
+  if (launch.instruction_mix.empty() && !launch.instructions.empty())
+    return "needs the instructions' counts, and nvdisasm";
+  return launch.instruction_mix.empty() ? needs_source : "";
 }
+
+/// Says why a finding lacks its line or its estimate.
+void explain_gaps(const Subject& subject) {
+  for (const Finding& finding : subject.launch.findings) {
+    if (!finding.source) {
+      const auto known = subject.launch.unknown.find("source");
+      subject.explain("findings.source",
+                      known != subject.launch.unknown.end() ? known->second : needs_source);
+    }
+    if (finding.estimated_speedup) continue;
+    for (const char* path : {"findings.estimated_speedup", "findings.speedup_range"})
+      subject.explain(path, "the counters do not bound what this repair gains");
+  }
+}
+
+}  // namespace
 
 void derive_findings(const Subject& subject) {
   Launch& launch = subject.launch;
@@ -82,6 +109,7 @@ void derive_findings(const Subject& subject) {
     if (gap.empty() && rule.needs_occupancy) {
       gap = subject.derived("occupancy", launch.occupancy.waves).why();
     }
+    if (gap.empty() && rule.needs_instructions) gap = why_no_instructions(launch);
     if (!gap.empty()) {
       subject.explain("findings." + rule.id, gap);
     } else if (auto finding = rule.judge(subject)) {
@@ -89,6 +117,8 @@ void derive_findings(const Subject& subject) {
       launch.findings.push_back(std::move(*finding));
     }
   }
+  findings::address_to_reader(launch);
+  explain_gaps(subject);
   std::ranges::stable_sort(launch.findings, std::greater(), &Finding::estimated_speedup);
 }
 

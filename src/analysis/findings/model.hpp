@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 
 #include "analysis/steps.hpp"
@@ -15,6 +16,7 @@ struct Loads {
   double other_sm;   ///< A part of the SM with no name here, when the verdict would blame it.
   /// The roofline's arithmetic roofs. They count active threads, so fuller warps do not lower them.
   double fp64_flops, narrow_flops;
+  double block_starts;  ///< The unit that hands blocks to the SMs.
 
   [[nodiscard]] double busiest() const;
   /// Scales what follows the count of instructions, the load-store pipe aside.
@@ -25,13 +27,25 @@ Loads measured_loads(const Subject& subject);
 
 /// What is left of `whole` without `part`, as a fraction of it.
 double share_left(Value whole, Value part);
+/// The fraction of the warps' time that they spend in these stall reasons.
+double stall_share(const Subject& subject, std::initializer_list<std::string_view> reasons);
 
-/// The speed-up when the units have the `repaired` loads. Waits in the `eased` stall reasons
-/// shrink with the busiest unit's load, and other waits stay.
-double speedup_from_less_work(const Subject& subject, const Loads& repaired,
-                              std::initializer_list<std::string_view> eased);
+struct Estimate {
+  double speedup = 1;
+  double most = 1;  ///< With DRAM or the arithmetic of the repaired kernel at its peak.
 
-/// The speed-up when `factor` times as many warps share the same work.
-double speedup_from_more_warps(const Subject& subject, double factor);
+  /// Whether it is large enough to report.
+  [[nodiscard]] bool worthwhile() const;
+  /// `finding` with this speed-up and its range, or nothing unless it is worthwhile.
+  [[nodiscard]] std::optional<Finding> of(Finding finding) const;
+};
+
+/// For a repair that leaves the units with the `repaired` loads, and saves the warps the fraction
+/// `saved` of their time.
+Estimate gain_from_less_work(const Subject& subject, const Loads& repaired, double saved);
+/// For one that lets `factor` times as many warps share the work, which has the `repaired` loads.
+Estimate gain_from_more_warps(const Subject& subject, const Loads& repaired, double factor);
+/// For one after which the kernel takes the fraction `time` of its duration, and at least `least`.
+Estimate gain_from_time(const Subject& subject, double time, double least);
 
 }  // namespace kanalyze::analysis::findings

@@ -31,6 +31,7 @@ std::string capitals(std::string text) {
 }
 
 std::string unit_name(const std::string& name) {
+  if (name == "tensor_16bit") return "tensor FP16 or BF16";
   for (const std::string word : {"tensor", "compute"}) {
     if (name.starts_with(word)) return word + capitals(spaced(name.substr(word.size())));
   }

@@ -38,6 +38,7 @@ class Blame {
   [[nodiscard]] Indices causes(std::size_t waiter, std::string_view reason) const {
     if (reason.ends_with("_scoreboard")) return producers(waiter, reason == "long_scoreboard");
     if (reason == "barrier" && code_[waiter].text) return nearest(waiter, Kind::barrier);
+    if (reason == "drain") return nearest(waiter, Kind::global_store);
     if (reason == "gmma") return nearest(waiter, Kind::tensor);
     const bool by_the_last = reason == "wait" || reason == "branch_resolving" ||
                              reason == "membar" || reason == "sleeping" || reason == "barrier";

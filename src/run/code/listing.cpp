@@ -16,6 +16,10 @@
 namespace kanalyze::run {
 namespace {
 
+bool is_compilers_routine(std::string_view symbol) {
+  return symbol.substr(symbol.rfind('$') + 1).starts_with("__");
+}
+
 std::string bytes_of(const std::filesystem::path& file) {
   return (std::ostringstream() << std::ifstream(file, std::ios::binary).rdbuf()).str();
 }
@@ -45,7 +49,8 @@ Listing read_function(const device::Elf& elf, const Elf64_Sym& function) {
 /// Follows nvdisasm's output through one function's section.
 class SectionReader {
  public:
-  explicit SectionReader(Listing& listing) : listing_(listing) {}
+  /// nvdisasm names a place only when it changes, even from one section to the next.
+  SectionReader(Listing& listing, std::vector<Place>& places) : listing_(listing), places_(places) {}
 
   void read(const std::string& line) {
     static const RE2 place(R"re(\s*//## File "(.*?)", line (\d+)(?: inlined at .*)?)re");
@@ -61,7 +66,7 @@ class SectionReader {
     } else if (RE2::FullMatch(line, label, &text)) {
       labels_[text] = next_;
       // The compiler's own subroutines have no lines, and must not keep the one before them.
-      if (text.starts_with('$')) places_.clear();
+      if (is_compilers_routine(text)) places_.clear();
     }
   }
 
@@ -87,7 +92,7 @@ class SectionReader {
   }
 
   Listing& listing_;
-  std::vector<Place> places_;
+  std::vector<Place>& places_;
   bool in_places_ = false;
   std::size_t next_ = 0;
   std::map<std::string, std::size_t> labels_;
@@ -99,12 +104,13 @@ class SectionReader {
 void add_disassembly(std::string_view printed, std::map<std::string, Listing>& by_function) {
   static const RE2 section(R"(\s*\.section\s+\.text\.([^,]+),.*)");
   std::istringstream lines{std::string(printed)};
+  std::vector<Place> places;
   std::optional<SectionReader> reader;
   for (std::string line, name; std::getline(lines, line);) {
     if (RE2::FullMatch(line, section, &name)) {
       if (reader) reader->link_branches();
       reader.reset();
-      if (by_function.contains(name)) reader.emplace(by_function[name]);
+      if (by_function.contains(name)) reader.emplace(by_function[name], places);
     } else if (reader) {
       reader->read(line);
     }
@@ -154,7 +160,7 @@ void locate_with_cupti(const std::filesystem::path& cubin, const std::string& fu
   for (const std::int64_t offset : offsets) {
     const auto index = static_cast<std::size_t>(offset / instruction_bytes);
     // CUPTI would give a subroutine with no lines the last line of the kernel.
-    if (index >= listing.size() || listing[index].routine.starts_with("$__")) continue;
+    if (index >= listing.size() || is_compilers_routine(listing[index].routine)) continue;
     if (auto found = cupti::source_of(image, function, offset))
       listing[index].places = {{std::move(found->first), found->second}};
   }
