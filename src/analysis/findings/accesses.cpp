@@ -15,6 +15,9 @@ namespace {
 
 using metrics::thresholds;
 
+/// Accesses that are a smaller part of the instructions are not worth tiling for.
+constexpr double least_share = 0.04;
+
 double global_waits(const Subject& subject) {
   return stall_share(subject, {"long_scoreboard", "lg_throttle", "drain"});
 }
@@ -54,9 +57,56 @@ void drop_requests(const Readings& counters, Value requests, double removed, Loa
   loads.lsu *= share_left(all, removed * requests);
 }
 
+/// The constant cache serves one address at a time.
+Result scattered_constants(const Subject& subject) {
+  Loads repaired = measured_loads(subject);
+  if (repaired.constant < repaired.busiest() || repaired.constant < 4 * repaired.issue)
+    return std::nullopt;
+  repaired.constant = repaired.issue;
+  const double saved = stall_share(subject, {"mio_throttle", "short_scoreboard"});
+  // All constant loads queue together, so the culprit is one whose address is in a register.
+  const auto indexed = [](const Instruction& one) {
+    return kind_of(one) == Kind::constant && one.text->find("][R") != std::string::npos
+               ? static_cast<double>(samples_of(one))
+               : 0;
+  };
+  return at_line(subject.launch, indexed, gain_from_less_work(subject, repaired, saved).of({
+      .summary = "Threads of a warp read constant memory at different addresses, one at a time.",
+      .evidence = fmt::format("The constant cache is {} busy, and instruction issue only {}.",
+                              format_percent(subject.counters["constant_cache_pct"].number()),
+                              format_percent(subject.counters["issue_pct"].number())),
+      .advice = "Keep a table that threads index differently in shared or global memory."}));
+}
+
+/// A running sum in memory is stored at every step, and each store goes through to L2.
+Result repeated_stores(const Subject& subject) {
+  const Readings& counters = subject.counters;
+  const Value stores = counters["store_requests"];
+  const Value rewrites = counters["store_bytes"] / (counters["dram_read"] + counters["dram_write"]);
+  // The results of a short kernel may all stay in L2.
+  if (!(rewrites >= thresholds().reuse_from && counters["store_bytes"] > 4 * subject.device.l2_bytes &&
+        stores >= least_share * counters["instructions"])) {
+    return std::nullopt;
+  }
+  Loads repaired = measured_loads(subject);
+  drop_requests(counters, stores, 1, repaired);
+  repaired.l1 *= share_left(counters["global_requests"], stores);
+  shed_traffic(counters, counters["store_sectors"], counters["dram_read"] / sector_bytes, repaired);
+  // A store that may alias the inputs also holds back the loads after it.
+  constexpr double saved = 0.75;
+  return at_line(subject.launch, executions_of({Kind::global_store}),
+                 gain_from_less_work(subject, repaired, saved * global_waits(subject)).of({
+      .summary = "The same data are stored again and again.",
+      .evidence = fmt::format("Stores write {}, which is {} times the traffic of DRAM.",
+                              format_bytes(counters["store_bytes"].number()),
+                              format_number(rewrites.number())),
+      .advice = "Keep the running value in a local variable, and store it once after the loop."}));
+}
+
 }  // namespace
 
 Result uncoalesced_access(const Subject& subject) {
+  if (Result constants = scattered_constants(subject)) return constants;
   if (!is_scattered(subject) || is_divergent_gather(subject)) return std::nullopt;
   const Loads repaired = coalesced_loads(subject);
   Finding finding = scatter_evidence(subject);
@@ -88,12 +138,12 @@ Result divergent_gather(const Subject& subject) {
 }
 
 Result repeated_loads(const Subject& subject) {
+  if (Result stores = repeated_stores(subject)) return stores;
   const Readings& counters = subject.counters;
   const bool from_shared = counters["shared_loads"] > counters["global_requests"];
   const Value reuse = from_shared ? counters["shared_load_bytes"] / counters["shared_store_bytes"]
                                   : counters["load_bytes"] / counters["dram_read"];
   const Value loads = counters[from_shared ? "shared_loads" : "global_requests"];
-  constexpr double least_share = 0.04;  // Of the instructions.
   if (!(reuse >= thresholds().reuse_from && loads >= least_share * counters["instructions"]) ||
       subject.is_tensor_kernel()) {
     return std::nullopt;
@@ -114,15 +164,22 @@ Result repeated_loads(const Subject& subject) {
   if (!from_shared && reuse >= 8 * thresholds().reuse_from)
     advice += " Or load what a block shares into shared memory once.";
   const double saved = removed * (waits + stall_share(subject, {"not_selected", "math_pipe_throttle"}));
-  return at_line(
+  const Estimate gain = gain_from_less_work(subject, repaired, saved);
+  Result finding = at_line(
       subject.launch, samples_in({from_shared ? Kind::shared_load : Kind::global_load}),
-      gain_from_less_work(subject, repaired, saved)
+      gain
           .of({.summary = "The same data are loaded again and again.",
                .evidence = fmt::format(
                    "Each byte {} is loaded {} times, and those accesses are {} of the instructions.",
                    from_shared ? "in shared memory" : "from DRAM", format_number(reuse.number()),
                    format_percent((100 * loads / counters["instructions"]).number())),
                .advice = advice}));
+  // Larger tiles remove more, up to all but one load of each byte.
+  if (finding) {
+    double& high = finding->speedup_range->back();
+    high = std::max(high, std::sqrt(gain.speedup * std::min(gain.most, *reuse)));
+  }
+  return finding;
 }
 
 Result narrow_accesses(const Subject& subject) {
@@ -132,7 +189,7 @@ Result narrow_accesses(const Subject& subject) {
   constexpr double widest = 16 * warp_size, mostly_loading = 0.3;
   // Data that stay in the caches are the business of `repeated_loads`.
   const Value reuse = counters["global_bytes"] / (counters["dram_read"] + counters["dram_write"]);
-  if (!(bytes <= widest / 2 && reuse < 2 * thresholds().reuse_from) ||
+  if (!(bytes <= widest / 2 && reuse < thresholds().reuse_from) ||
       global_waits(subject) < mostly_loading || is_scattered(subject) ||
       subject.is_tensor_kernel()) {
     return std::nullopt;

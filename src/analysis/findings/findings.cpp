@@ -23,7 +23,7 @@ const Roles every_estimate_needs = {"lsu_pipe_pct", "l1_pct",   "l2_pct",    "dr
 
 const Roles traffic = {"global_requests", "global_bytes", "global_sectors", "local_sectors", "l1_wavefronts",
       "shared_wavefronts", "l2_sectors_from_l1", "l2_requests_from_l1", "l2_data_pct", "dram_read",
-      "dram_write", "load_bytes", "shared_loads", "shared_load_bytes", "shared_store_bytes", "instructions", "thread_instructions"};
+      "dram_write", "load_bytes", "store_requests", "store_bytes", "store_sectors", "shared_stores", "shared_loads", "shared_load_bytes", "shared_store_bytes", "instructions", "thread_instructions"};
 
 const std::vector<Rule> rules = {
     {"small_grid", findings::small_grid, {}, true},
@@ -37,7 +37,7 @@ const std::vector<Rule> rules = {
     {"divergent_gather", findings::divergent_gather, traffic},
     {"repeated_loads", findings::repeated_loads, traffic},
     {"narrow_accesses", findings::narrow_accesses, traffic},
-    {"tensor_cores_unused", findings::tensor_cores_unused, {"fadd", "fmul", "ffma", "l1_sectors"}},
+    {"tensor_cores_unused", findings::tensor_cores_unused, {"fadd", "fmul", "ffma", "dram_read", "dram_write"}},
     {"unaligned_product", findings::unaligned_product, {"tensor_pipe_pct"}},
     {"bank_conflicts",
      findings::bank_conflicts,

@@ -111,8 +111,12 @@ Estimate gain_from_less_work(const Subject& subject, const Loads& repaired, doub
   const double power = thresholds().overlap_power;
   const double waiting =
       std::pow(std::max(std::pow(active, power) - std::pow(before / saturated, power), 0.0), 1 / power);
-  const double work = combined(waiting * (1 - std::min(saved, 1.0)),
-                               busiest_on_active_sms(subject, repaired) / saturated);
+  // Near saturation, a warp queues for the busiest unit whichever stall it shows.
+  constexpr double queues_from = 0.92;
+  const double after = busiest_on_active_sms(subject, repaired);
+  const double queueing = std::max((before / active / saturated - queues_from) / (1 - queues_from), 0.0);
+  const double left = (1 - std::min(saved, 1.0)) * (queueing > 0 ? 1 - queueing * (1 - after / before) : 1);
+  const double work = combined(waiting * left, after / saturated);
   return gain_from_time(subject, 1 - active + work, least_time(repaired));
 }
 

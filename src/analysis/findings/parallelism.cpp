@@ -75,8 +75,10 @@ Result small_grid(const Subject& subject) {
       .advice = fmt::format("Give each thread less work and launch at least {} blocks. If there is "
                             "too little work for that, make the problem larger or batch launches.",
                             format_count(room))});
-  // Nothing in the counters says whether the work of a single block can be divided at all.
-  if (finding && subject.blocks() == 1) {
+  // A single block's work may not divide at all, unless it has data for every thread of the GPU.
+  const Value dram_bytes = counters["dram_read"] + counters["dram_write"];
+  const Value words = smaller(dram_bytes, counters["global_bytes"].otherwise(dram_bytes)) / sizeof(float);
+  if (finding && subject.blocks() == 1 && !(words >= device.sm_count * device.max_threads_per_sm)) {
     finding->estimated_speedup.reset();
     finding->speedup_range.reset();
   }

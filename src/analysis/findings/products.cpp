@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 
 #include "analysis/findings/culprit.hpp"
 #include "analysis/findings/model.hpp"
@@ -15,26 +16,39 @@ namespace {
 
 using metrics::thresholds;
 
+/// Arithmetic outside the tensor cores, and the tensor type that could take its place.
+struct Precision {
+  const char *name, *add, *multiply, *fused, *opcode, *tensor_type, *advice;
+  Number Flops::* flops;
+};
+
+constexpr std::array precisions = {
+    Precision{"FP32", "fadd", "fmul", "ffma", "FFMA", "tf32",
+              "If three digits in each input will do, call cuBLAS with CUBLAS_COMPUTE_32F_FAST_TF32 "
+              "or with bf16 inputs, or use CUTLASS.", &Flops::fp32},
+    Precision{"FP16", "hadd", "hmul", "hfma", "HFMA2", "fp16",
+              "Call cuBLAS, or use CUTLASS or the wmma functions.", &Flops::fp16}};
+
 /// Nearly all of a product's arithmetic is multiply-adds, on operands that it loads and reuses. A
 /// polynomial or an iteration has the same arithmetic, but loads next to nothing.
-bool is_fp32_product(const Subject& subject) {
-  const auto& [launch, device, counters] = subject;
-  const Value fused = counters["ffma"];
+bool is_product(const Subject& subject, const Precision& precision) {
+  const Readings& counters = subject.counters;
+  const Value fused = counters[precision.fused];
   const Loads loads = measured_loads(subject);
   constexpr double most_other = 0.1;
-  return counters["fadd"] + counters["fmul"] < most_other * fused &&
-         loads.xu < most_other * loads.fma && loads.lsu > most_other * loads.narrow_flops &&
+  return counters[precision.add] + counters[precision.multiply] < most_other * fused &&
+         loads.xu < most_other * loads.narrow_flops && loads.lsu > most_other * loads.narrow_flops &&
          2 * fused >= thresholds().product_from_flops_per_byte *
                           (counters["dram_read"] + counters["dram_write"]);
 }
 
 /// Whether the multiply-adds take both factors from registers. Unknown without the instructions.
-std::optional<bool> multiplies_data(const Launch& launch) {
-  static const RE2 of_registers(R"(FFMA\S* R\d+(, -?R\d+(\.reuse)?){2}, )");
+std::optional<bool> multiplies_data(const Launch& launch, std::string_view opcode) {
+  static const RE2 of_registers(R"( R\d+(, -?R\d+[\w.]*){2}, )");
   if (launch.instruction_mix.empty()) return std::nullopt;
   double all = 0, of_data = 0;
   for (const Instruction& one : launch.instructions) {
-    if (!opcode_of(one).starts_with("FFMA")) continue;
+    if (!opcode_of(one).starts_with(opcode)) continue;
     all += count_of(one, &WorkCounts::executed);
     if (RE2::PartialMatch(*one.text, of_registers)) of_data += count_of(one, &WorkCounts::executed);
   }
@@ -51,29 +65,30 @@ Estimate gain_of_good_product(const Subject& subject, double at_peak) {
 }  // namespace
 
 Result tensor_cores_unused(const Subject& subject) {
-  const auto& [launch, device, counters] = subject;
-  const auto peak = launch.peak.tensor_flops_per_s.find("tf32");
-  if (peak == launch.peak.tensor_flops_per_s.end() || !peak->second || !launch.flops.fp32 ||
-      subject.is_tensor_kernel() || !is_fp32_product(subject)) {
+  const Launch& launch = subject.launch;
+  const Precision& precision = precisions[launch.flops.fp16 > launch.flops.fp32 ? 1 : 0];
+  const auto peak = launch.peak.tensor_flops_per_s.find(precision.tensor_type);
+  const Number flops = launch.flops.*precision.flops;
+  if (peak == launch.peak.tensor_flops_per_s.end() || !peak->second || !flops ||
+      subject.is_tensor_kernel() || !is_product(subject, precision)) {
     return std::nullopt;
   }
   // While loads limit a kernel, its counters alone could be those of many other kernels.
   const bool at_full_speed =
-      launch.library || launch.speed_of_light.fp32_pct >= thresholds().latency_below_pct;
-  if (!multiplies_data(launch).value_or(at_full_speed)) return std::nullopt;
-  const double rate = *launch.flops.fp32 * 1e9 / *launch.duration_ns;
+      launch.library || 100 * measured_loads(subject).narrow_flops >= thresholds().latency_below_pct;
+  if (!multiplies_data(launch, precision.opcode).value_or(at_full_speed)) return std::nullopt;
+  const double rate = *flops * 1e9 / *launch.duration_ns;
   Result finding = gain_of_good_product(subject, rate / *peak->second).of({
-      .summary = "This looks like a matrix product in FP32, which the tensor cores could do.",
-      .evidence = fmt::format("It runs at {}, where the tensor cores' peak for TF32 is {}.",
-                              format_flop_rate(rate), format_flop_rate(peak->second)),
-      .advice = "If three digits in each input will do, call cuBLAS with "
-                "CUBLAS_COMPUTE_32F_FAST_TF32 or with bf16 inputs, or use CUTLASS."});
+      .summary = fmt::format("This looks like a matrix product in {}, which the tensor cores could do.", precision.name),
+      .evidence = fmt::format("It runs at {}, where the tensor cores' peak for {} is {}.",
+                              format_flop_rate(rate), precision.tensor_type, format_flop_rate(peak->second)),
+      .advice = precision.advice});
   // The gain is then that of a rewrite.
   if (finding && !at_full_speed) {
     finding->estimated_speedup.reset();
     finding->speedup_range.reset();
   }
-  return at_line(launch, executions_of({Kind::fp32}), std::move(finding));
+  return at_line(launch, executions_of({Kind::fp32, Kind::fp16}), std::move(finding));
 }
 
 Result unaligned_product(const Subject& subject) {

@@ -36,7 +36,7 @@ constexpr auto for_callers = std::to_array<Wording>({
      "If three digits in each input will do, allow TF32 or use bf16. In PyTorch, call "
      "torch.set_float32_matmul_precision(\"high\") or use torch.autocast. In cuBLAS, pass "
      "CUBLAS_COMPUTE_32F_FAST_TF32.",
-     "This product runs in FP32, and leaves the tensor cores idle."},
+     "This product leaves the tensor cores idle."},
     {"unaligned_product"},
 });
 

@@ -102,7 +102,7 @@ bool is_library_file(std::string_view path) {
        "/include/cuda",   "/include/sm_",    "/include/device_", "/cooperative_groups", "/site-packages/",
        "/dist-packages/", "/cccl/",          "/cub/",           "/thrust/",      "/include/cutlass/",
        "/include/cute/",  "/Kokkos_",        "/include/RAJA/",  "/include/camp/", "/desul/",
-       "/Eigen/",         "/triton/language/"});
+       "/Eigen/",         "/triton/language/", "/helper_math.h"});
   return std::ranges::any_of(
       marks, [&](std::string_view mark) { return path.find(mark) != std::string_view::npos; });
 }
