@@ -30,6 +30,8 @@ void derive_library(const Subject& subject) {
   for (const Library& library : libraries) {
     if (!RE2::PartialMatch(launch.kernel, library.kernels)) continue;
     launch.library = library.name;
+    if (launch.source.empty() && !launch.instructions.empty())
+      launch.unknown["source"] = *launch.library + " ships this kernel with no line information.";
     return;
   }
   // Only the recording knows a kernel of Triton's.

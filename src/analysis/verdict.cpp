@@ -72,15 +72,21 @@ void blame_unit(const Subject& subject, const std::vector<UnitLoad>& loads, bool
   verdict.bound = memory ? "memory" : "compute";
   verdict.limiter = load.unit;
   verdict.reason = busy_unit(launch, load);
-  // The limiter may be named for the work that it gives to a busier unit.
-  if (const UnitLoad carrier = std::ranges::max(loads, {}, &UnitLoad::pct); load.pct < other) {
-    const Number own = memory ? launch.speed_of_light.memory_pct : launch.speed_of_light.sm_pct;
-    verdict.reason += fmt::format(" and keeps {} {} busy",
+  const Number own = memory ? launch.speed_of_light.memory_pct : launch.speed_of_light.sm_pct;
+  const std::string against =
+      fmt::format(", against {} for {}", format_percent(other), memory ? "the SMs" : "memory");
+  if (own < other) {
+    verdict.reason += fmt::format(", and its operands keep shared memory {} busy", format_percent(other));
+  } else if (load.pct < other) {
+    // The limiter is named for the work that it gives to a busier unit.
+    const UnitLoad carrier = std::ranges::max(loads, {}, &UnitLoad::pct);
+    verdict.reason += fmt::format(" and keeps {} {} busy{}",
                                   unit_in_words(carrier.pct < other ? "sm" : carrier.unit),
-                                  format_percent(carrier.pct < other ? own : carrier.pct));
+                                  format_percent(carrier.pct < other ? own : carrier.pct), against);
+  } else {
+    verdict.reason += against;
   }
-  verdict.reason = capitalised(fmt::format("{}, against {} for {}", verdict.reason,
-                                           format_percent(other), memory ? "the SMs" : "memory"));
+  verdict.reason = capitalised(verdict.reason);
   if (load.unit == "issue" && !launch.instruction_mix.empty()) {
     const InstructionShare& most = launch.instruction_mix.front();
     verdict.reason += fmt::format("; {} of the instructions are for {}",
@@ -174,8 +180,12 @@ void derive_verdict(const Subject& subject) {
 
   auto loads = memory_loads(subject);
   const auto compute = compute_loads(subject);
+  // Shared memory feeds the tensor cores, so it is about as busy as they are.
+  const bool feeds_tensor = loads.front().unit == "l1" && compute.front().unit == "tensor" &&
+                            compute.front().pct >= thresholds().carried_from * *memory;
   if (busiest >= thresholds().latency_below_pct) {
-    blame_unit(subject, memory >= sm ? loads : compute, memory >= sm);
+    const bool by_memory = memory >= sm && !feeds_tensor;
+    blame_unit(subject, by_memory ? loads : compute, by_memory);
   } else if (!blame_turns(subject, compute)) {
     launch.verdict.bound = "latency";
     std::tie(launch.verdict.limiter, launch.verdict.reason) = latency_cause(subject);

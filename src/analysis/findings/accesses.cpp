@@ -18,45 +18,6 @@ using metrics::thresholds;
 /// Accesses that are a smaller part of the instructions are not worth tiling for.
 constexpr double least_share = 0.04;
 
-double global_waits(const Subject& subject) {
-  return stall_share(subject, {"long_scoreboard", "lg_throttle", "drain"});
-}
-
-/// The evidence of a scattered kernel, and its line.
-Finding scatter_evidence(const Subject& subject) {
-  const Readings& counters = subject.counters;
-  if (const auto worst =
-          worst_access(subject.launch, &WorkCounts::sectors, &WorkCounts::ideal_sectors)) {
-    return {.evidence = worst->sentence("touches", "sectors of 32 bytes"), .source = worst->place};
-  }
-  const Value requests = counters["global_requests"];
-  return {.evidence =
-              fmt::format("A warp's global access touches {} sectors of 32 bytes where {} would do.",
-                          format_number((counters["global_sectors"] / requests).number()),
-                          format_number((needed_sectors(counters) / requests).number()))};
-}
-
-/// Adjacent accesses shorten a wait only as far as it is spent in the queues of L1 and L2.
-double waits_saved_by_coalescing(const Subject& subject, const Loads& repaired) {
-  const Loads measured = measured_loads(subject);
-  const auto caches = [](const Loads& loads) { return std::max(loads.l1, loads.l2); };
-  const double waits = global_waits(subject) + stall_share(subject, {"mio_throttle"});
-  return waits * (1 - caches(repaired) / caches(measured));
-}
-
-/// Removes the fraction `removed` of the `requests`, and of the arithmetic on their addresses.
-void drop_requests(const Readings& counters, Value requests, double removed, Loads& loads) {
-  const Value all = counters["global_requests"] + counters["shared_loads"] + counters["shared_stores"];
-  const Value integer = (counters["integer_instructions"] / threads_per_instruction(counters)).otherwise(requests);
-  // Integer work beyond a few instructions an access is for something else.
-  constexpr double most_per_access = 8;
-  const Value indexing = smaller(integer, most_per_access * requests);
-  loads.issue *= share_left(counters["instructions"], removed * (requests + indexing));
-  loads.alu *= share_left(integer, removed * indexing);
-  loads.fma = std::max(loads.fma * share_left(integer, removed * indexing), std::min(loads.fma, loads.narrow_flops));
-  loads.lsu *= share_left(all, removed * requests);
-}
-
 /// The constant cache serves one address at a time.
 Result scattered_constants(const Subject& subject) {
   Loads repaired = measured_loads(subject);
@@ -107,16 +68,14 @@ Result repeated_stores(const Subject& subject) {
 
 Result uncoalesced_access(const Subject& subject) {
   if (Result constants = scattered_constants(subject)) return constants;
-  if (!is_scattered(subject) || is_divergent_gather(subject)) return std::nullopt;
-  const Loads repaired = coalesced_loads(subject);
+  if (!is_scattered(subject) || is_divergent_gather(subject) || takes_pieces(subject)) return std::nullopt;
   Finding finding = scatter_evidence(subject);
   finding.summary = "Neighbouring threads access addresses that are far apart.";
   finding.advice =
       "Let threadIdx.x run along the index that is contiguous in memory, as by giving each row to "
       "a warp. Store records as one array for each field, or reorder tiles through shared memory. "
       "If the addresses come from data, sort the items by them.";
-  return gain_from_less_work(subject, repaired, waits_saved_by_coalescing(subject, repaired))
-      .of(std::move(finding));
+  return gain_from_coalescing(subject).of(std::move(finding));
 }
 
 Result divergent_gather(const Subject& subject) {
@@ -180,51 +139,6 @@ Result repeated_loads(const Subject& subject) {
     high = std::max(high, std::sqrt(gain.speedup * std::min(gain.most, *reuse)));
   }
   return finding;
-}
-
-Result narrow_accesses(const Subject& subject) {
-  const Readings& counters = subject.counters;
-  const Value requests = counters["global_requests"];
-  const Value bytes = counters["global_bytes"] / requests;
-  constexpr double widest = 16 * warp_size, mostly_loading = 0.3;
-  // Data that stay in the caches are the business of `repeated_loads`.
-  const Value reuse = counters["global_bytes"] / (counters["dram_read"] + counters["dram_write"]);
-  if (!(bytes <= widest / 2 && reuse < thresholds().reuse_from) ||
-      global_waits(subject) < mostly_loading || is_scattered(subject) ||
-      subject.is_tensor_kernel()) {
-    return std::nullopt;
-  }
-  // Wider accesses take registers and leave fewer threads, so they are for a kernel that has
-  // enough of both. Others have findings about their launch.
-  const Occupancy& occupancy = subject.launch.occupancy;
-  if (occupancy.theoretical_pct <= thresholds().low_occupancy_below_pct ||
-      100 * occupancy.waves.value_or(1) < thresholds().small_grid_below_pct) {
-    return std::nullopt;
-  }
-
-  const double left = std::max(*bytes / widest, 1.0 / 8);
-  Loads repaired = measured_loads(subject);
-  drop_requests(counters, requests, 1 - left, repaired);
-  const double shared_part =
-      1 - share_left(counters["l1_wavefronts"], counters["shared_wavefronts"]);
-  repaired.l1 *= shared_part + (1 - shared_part) * std::min(*bytes / wavefront_bytes, 1.0);
-  // Whole lines leave L2 about as busy as DRAM.
-  if (reuse < 2) repaired.l2 = std::min(repaired.l2, std::max(repaired.dram, repaired.l2 * 0.7));
-  repaired.block_starts *= left;
-  // Where threads only stream, a thread's other waits also serve all the items of its access.
-  const bool streams = stall_share(subject, {"barrier"}) == 0;
-  const double saved = (streams ? 1 : global_waits(subject)) * (1 - left);
-  return at_line(
-      subject.launch, samples_in({Kind::global_load, Kind::global_store}),
-      gain_from_less_work(subject, repaired, saved)
-          .of({.summary = "Each warp has too few bytes on their way to keep DRAM busy.",
-               .evidence = fmt::format(
-                   "A warp's global access moves {} of a possible 512 bytes. Warps wait for "
-                   "memory for {} of their time, while DRAM is {} busy.",
-                   format_number(bytes.number()), format_percent(100 * global_waits(subject)),
-                   format_percent(subject.launch.speed_of_light.dram_pct)),
-               .advice = "Give each thread 16 adjacent bytes, and move them in one access (float4, "
-                         "or eight halves). Or load several items before using the first."}));
 }
 
 }  // namespace kanalyze::analysis::findings

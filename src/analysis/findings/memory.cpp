@@ -40,7 +40,7 @@ Result contended_in_l2(const Subject& subject) {
   repaired.l1 *= other_traffic;
   repaired.l2 *= other_traffic;
   const double saved = stall_share(subject, {"lg_throttle", "drain", "long_scoreboard"});
-  return at_line(subject.launch, samples_in({Kind::global_atomic}), gain_from_less_work(subject, repaired, saved).of({
+  return at_line(subject.launch, executions_of({Kind::global_atomic}), gain_from_less_work(subject, repaired, saved).of({
       .summary = "Atomic operations queue for a few addresses in global memory.",
       .evidence = fmt::format("The atomic unit of one L2 slice is {} busy, and the average one {}.",
                               format_percent(counters["l2_atomic_max_pct"].number()),

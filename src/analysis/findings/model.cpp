@@ -79,11 +79,13 @@ Loads measured_loads(const Subject& subject) {
 double share_left(Value whole, Value part) { return *larger(1 - part / whole, 0).otherwise(1); }
 
 double stall_share(const Subject& subject, std::initializer_list<std::string_view> reasons) {
-  double share = 0;
+  double share = 0, at_barriers = 0;
   for (const Stall& stall : subject.launch.stalls) {
+    if (stall.reason == "barrier") at_barriers = stall.share_pct / 100;
     if (std::ranges::count(reasons, stall.reason) > 0) share += stall.share_pct / 100;
   }
-  return share;
+  const bool as_it_is = std::ranges::count(reasons, "barrier") > 0 || at_barriers >= 1;
+  return as_it_is ? share : share / (1 - at_barriers);
 }
 
 bool Estimate::worthwhile() const { return speedup >= thresholds().finding_from_speedup; }

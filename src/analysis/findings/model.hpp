@@ -27,7 +27,8 @@ Loads measured_loads(const Subject& subject);
 
 /// What is left of `whole` without `part`, as a fraction of it.
 double share_left(Value whole, Value part);
-/// The fraction of the warps' time that they spend in these stall reasons.
+/// The fraction of the warps' time that they spend in these stall reasons. Unless "barrier" is one,
+/// time at barriers is left out: it is a wait for other warps' stalls, and shrinks with them.
 double stall_share(const Subject& subject, std::initializer_list<std::string_view> reasons);
 
 struct Estimate {

@@ -191,7 +191,7 @@ Result barrier_waits(const Subject& subject) {
   const double unconflicted = share_left(counters["l1_wavefronts"], conflict_wavefronts(counters));
   repaired.l1 *= 1 - unconflicted * (1 - left);
   // Warps also wait there for others' loads, which no rearrangement of barriers shortens.
-  const double loading = stall_share(subject, {"long_scoreboard"});
+  const double loading = stall_share(subject, {"long_scoreboard", "barrier"}) - at_barrier;
   const double saved = at_barrier * (has_idle_threads ? 1 : std::max(1 - loading / at_barrier, 0.0)) +
                        (1 - at_barrier - loading) * (1 - left);
   const auto waits = [](const Instruction& one) {

@@ -1,9 +1,12 @@
 #include "analysis/findings/traffic.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "analysis/efficiency.hpp"
 #include "analysis/findings/culprit.hpp"
+#include "base/units.hpp"
 #include "metrics/thresholds.hpp"
 
 namespace kanalyze::analysis::findings {
@@ -53,6 +56,61 @@ bool is_divergent_gather(const Subject& subject) {
   const double launched = subject.threads_per_block() / subject.warps_per_block();
   return launched / threads_per_instruction(subject.counters) >= thresholds().waste_from &&
          is_scattered(subject) && stall_share(subject, {"long_scoreboard"}) >= mostly_loading;
+}
+
+double global_waits(const Subject& subject) {
+  return stall_share(subject, {"long_scoreboard", "lg_throttle", "drain"});
+}
+
+Finding scatter_evidence(const Subject& subject) {
+  const Readings& counters = subject.counters;
+  if (const auto worst =
+          worst_access(subject.launch, &WorkCounts::sectors, &WorkCounts::ideal_sectors)) {
+    return {.evidence = worst->sentence("touches", "sectors of 32 bytes"), .source = worst->place};
+  }
+  const Value requests = counters["global_requests"];
+  return {.evidence =
+              fmt::format("A warp's global access touches {} sectors of 32 bytes where {} would do.",
+                          format_number((counters["global_sectors"] / requests).number()),
+                          format_number((needed_sectors(counters) / requests).number()))};
+}
+
+double waits_saved_by_coalescing(const Subject& subject, const Loads& repaired) {
+  const Loads measured = measured_loads(subject);
+  const auto caches = [](const Loads& loads) { return std::max(loads.l1, loads.l2); };
+  const double waits = global_waits(subject) + stall_share(subject, {"mio_throttle"});
+  return waits * (1 - caches(repaired) / caches(measured));
+}
+
+void drop_requests(const Readings& counters, Value requests, double removed, Loads& loads) {
+  const Value all = counters["global_requests"] + counters["shared_loads"] + counters["shared_stores"];
+  const Value integer = (counters["integer_instructions"] / threads_per_instruction(counters)).otherwise(requests);
+  // Integer work beyond a few instructions an access is for something else.
+  constexpr double most_per_access = 8;
+  const Value indexing = smaller(integer, most_per_access * requests);
+  loads.issue *= share_left(counters["instructions"], removed * (requests + indexing));
+  loads.alu *= share_left(integer, removed * indexing);
+  loads.fma = std::max(loads.fma * share_left(integer, removed * indexing), std::min(loads.fma, loads.narrow_flops));
+  loads.lsu *= share_left(all, removed * requests);
+}
+
+Estimate gain_from_coalescing(const Subject& subject) {
+  const Loads repaired = coalesced_loads(subject);
+  return gain_from_less_work(subject, repaired, waits_saved_by_coalescing(subject, repaired));
+}
+
+Value dram_reuse(const Readings& counters) {
+  return counters["global_bytes"] / (counters["dram_read"] + counters["dram_write"]);
+}
+
+bool takes_pieces(const Subject& subject) {
+  const Readings& counters = subject.counters;
+  constexpr double sectors_of_16_bytes_each = 16.5, nearly_whole_lines = 3, nearly_all = 0.8;
+  return is_scattered(subject) && !is_divergent_gather(subject) &&
+         counters["global_sectors"] / counters["global_requests"] <= sectors_of_16_bytes_each &&
+         counters["l2_sectors_from_l1"] / counters["l2_requests_from_l1"] >= nearly_whole_lines &&
+         counters["global_sectors"] / needed_sectors(counters) >= 2 &&
+         dram_reuse(counters) >= nearly_all && dram_reuse(counters) < thresholds().reuse_from;
 }
 
 }  // namespace kanalyze::analysis::findings

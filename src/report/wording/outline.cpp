@@ -92,8 +92,8 @@ std::string next_step(const Report& report) {
     return "--set full adds stalls, memory efficiency and more findings.";
   }
   if (!report.options.source &&
-      any([](const Launch& launch) { return !launch.findings.empty(); })) {
-    return "--source shows the hottest source lines.";
+      any([](const Launch& launch) { return !launch.verdict.at_roof; })) {
+    return "--source shows the line of each finding, and checks for expensive arithmetic.";
   }
   return "";
 }
