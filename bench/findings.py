@@ -24,6 +24,12 @@ FINDINGS = [
     "register_spills",
     "accidental_fp64",
     "atomic_contention",
+    "repeated_loads",
+    "narrow_accesses",
+    "expensive_arithmetic",
+    "small_blocks",
+    "barrier_waits",
+    "divergent_gather",
 ]
 MOST_MEDIAN_ERROR = 0.25
 MOST_FACTOR = 2
@@ -32,7 +38,7 @@ Report = dict[str, Any]
 
 
 def record(build: Path, output: Path) -> None:
-    options = ["--set", "full", "--strict", "-k", "Flawed", "-k", "Repaired"]
+    options = ["--set", "full", "--source", "--strict", "-k", "Flawed", "-k", "Repaired"]
     program = [str(build / "samples/flaws"), *FINDINGS]
     command = [str(build / "bin/kanalyze"), *options, "-o", str(output), *program]
     subprocess.run(command, check=True)

@@ -28,7 +28,7 @@ struct Process {
 struct Gpu {
   static constexpr const char* type = "gpu";
   Device device;
-  int passes = 0;  ///< What the plan's set takes on it.
+  int passes = 0;          ///< What the plan's set takes on it.
   std::string cupti_path;  ///< The library that the process uses.
   KANALYZE_FIELDS(device, passes, cupti_path)
 };
@@ -67,7 +67,7 @@ struct Selected {
 /// What was sampled and counted in one function during a launch. The launcher resolves it.
 struct FunctionProfile {
   std::string function;
-  std::string cubin;  ///< The path of its file; empty when unknown.
+  std::string cubin;                      ///< The path of its file; empty when unknown.
   std::vector<Instruction> instructions;  ///< By offset, with stalls where the warps stood.
   KANALYZE_FIELDS(function, cubin, instructions)
 };

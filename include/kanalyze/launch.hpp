@@ -67,7 +67,8 @@ struct Efficiency {
   Number l2_read_hit_pct;
   Number bank_conflict_pct;  ///< What conflicts add to the steps of shared loads and stores.
   KANALYZE_FIELDS(l1_hit_pct, l2_hit_pct, load_bytes_per_sector, store_bytes_per_sector,
-                  bank_conflicts, active_threads_per_warp, local_bytes, l2_read_hit_pct, bank_conflict_pct)
+                  bank_conflicts, active_threads_per_warp, local_bytes, l2_read_hit_pct,
+                  bank_conflict_pct)
 };
 
 struct Stall {
@@ -145,7 +146,8 @@ struct Launch {
                   registers_per_thread, shared_bytes, local_bytes_per_thread, nvtx, from_graph,
                   sm_count, passes, replay, replay_reason, replay_matched, cache, estimated,
                   duration_ns, sm_clock_hz, speed_of_light, flops, peak, bytes, occupancy, roofline,
-                  efficiency, stalls, verdict, findings, source, dropped_samples, unknown, counters, library, instruction_mix, instructions)
+                  efficiency, stalls, verdict, findings, source, dropped_samples, unknown, counters,
+                  library, instruction_mix, instructions)
 };
 
 struct RankShare {

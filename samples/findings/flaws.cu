@@ -49,11 +49,11 @@ int main(int argc, char** argv) {
                                 {"accidental_fp64", accidental_fp64::run},
                                 {"atomic_contention", atomic_contention::run},
                                 {"repeated_loads", repeated_loads::run},
-{"narrow_accesses", narrow_accesses::run},
-{"divergent_gather", divergent_gather::run},
-{"expensive_arithmetic", expensive_arithmetic::run},
-{"small_blocks", small_blocks::run},
-{"barrier_waits", barrier_waits::run},
-{"spin", run_spin},
-{"slow_line", run_slow_line}});
+                                {"narrow_accesses", narrow_accesses::run},
+                                {"divergent_gather", divergent_gather::run},
+                                {"expensive_arithmetic", expensive_arithmetic::run},
+                                {"small_blocks", small_blocks::run},
+                                {"barrier_waits", barrier_waits::run},
+                                {"spin", run_spin},
+                                {"slow_line", run_slow_line}});
 }

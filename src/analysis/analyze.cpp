@@ -26,8 +26,7 @@ void reset(Launch& launch) {
   launch.instruction_mix.clear();
   launch.verdict = {};
   launch.findings.clear();
-  std::erase_if(launch.unknown,
-                [](const auto& entry) { return !is_about_code(entry.first); });
+  std::erase_if(launch.unknown, [](const auto& entry) { return !is_about_code(entry.first); });
 }
 
 }  // namespace
@@ -45,8 +44,10 @@ void analyze(Report& report) {
     std::optional<Device> part;
     if (launch.sm_count > 0) part.emplace(report.devices[device]).sm_count = *launch.sm_count;
     const Subject subject{launch, part ? *part : report.devices[device], readings[device]};
-    for (const auto step : {derive_throughput, derive_tensor_flops, derive_occupancy, derive_roofline, derive_efficiency,
-                            derive_stalls, derive_instruction_mix, derive_library, derive_findings, derive_verdict}) {
+    for (const auto step :
+         {derive_throughput, derive_tensor_flops, derive_occupancy, derive_roofline,
+          derive_efficiency, derive_stalls, derive_instruction_mix, derive_library, derive_findings,
+          derive_verdict}) {
       step(subject);
     }
   }

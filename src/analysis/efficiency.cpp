@@ -37,6 +37,10 @@ void derive_efficiency(const Subject& subject) {
   const auto hit_pct = [](Value hits, Value misses) {
     return 100 * ratio(hits, hits + misses, "this cache was not used");
   };
+  const Value l2_reads =
+      counters.collected("l2_reads")
+          ? counters["l2_reads"]
+          : Value::unknown("its counters were not in the set when this was recorded");
   subject.launch.efficiency = {
       .l1_hit_pct = field("l1_hit_pct", hit_pct(counters["l1_hits"], counters["l1_misses"])),
       .l2_hit_pct = field("l2_hit_pct",
@@ -51,9 +55,10 @@ void derive_efficiency(const Subject& subject) {
       .active_threads_per_warp =
           field("active_threads_per_warp", threads_per_instruction(counters)),
       .local_bytes = field("local_bytes", sector_bytes * counters["local_sectors"]),
-      .l2_read_hit_pct =
-          field("l2_read_hit_pct", 100 * smaller(ratio(counters["l2_read_hits"], counters["l2_reads"],
-                                               "nothing was read from L2"), 1)),
+      .l2_read_hit_pct = field(
+          "l2_read_hit_pct",
+          100 * smaller(ratio(1, l2_reads, "nothing was read from L2") * counters["l2_read_hits"],
+                        1)),
       .bank_conflict_pct = field("bank_conflict_pct", 100 * (conflict_ways(counters) - 1))};
 }
 

@@ -18,7 +18,8 @@ void derive_instruction_mix(const Subject& subject) {
     all += executed;
   }
   for (const auto& [kind, count] : counts) {
-    if (count > 0) launch.instruction_mix.push_back({std::string(kind_name(kind)), 100 * count / all});
+    if (count > 0)
+      launch.instruction_mix.push_back({std::string(kind_name(kind)), 100 * count / all});
   }
   std::ranges::stable_sort(launch.instruction_mix, std::greater(), &InstructionShare::share_pct);
 }

@@ -50,16 +50,17 @@ void complete_on_hopper(const Subject& subject, Value counted_pct) {
 void derive_tensor_flops(const Subject& subject) {
   const auto& [launch, device, counters] = subject;
   static const auto types = roles_after("tensor_ops_");
-  Value counted_pct = 0;
+  Value counted_pct = 0, counted = 0;
   for (const std::string& type : types) {
     if (!counters.collected("tensor_ops_" + type)) continue;
     const Value operations = counters["tensor_ops_" + type];
+    counted = counted + operations;
     counted_pct = counted_pct + add(subject, type, operations, peak_for(subject, type, operations));
   }
   const bool has_every_type = counters.collected("tensor_ops_int8");
   if (counters.collected("hopper_tf32_by_groups") && !counters.collected("tensor_ops_bf16")) {
     complete_on_hopper(subject, counted_pct);
-  } else if (!has_every_type && counted_pct <= 0 && launch.speed_of_light.tensor_pct > stray_pct) {
+  } else if (!has_every_type && counted <= 0 && launch.speed_of_light.tensor_pct > stray_pct) {
     launch.flops.tensor.clear();  // The work is of a type that this set does not count.
     launch.peak.tensor_flops_per_s.clear();
   }

@@ -76,7 +76,8 @@ void blame_unit(const Subject& subject, const std::vector<UnitLoad>& loads, bool
   const std::string against =
       fmt::format(", against {} for {}", format_percent(other), memory ? "the SMs" : "memory");
   if (own < other) {
-    verdict.reason += fmt::format(", and its operands keep shared memory {} busy", format_percent(other));
+    verdict.reason +=
+        fmt::format(", and its operands keep shared memory {} busy", format_percent(other));
   } else if (load.pct < other) {
     // The limiter is named for the work that it gives to a busier unit.
     const UnitLoad carrier = std::ranges::max(loads, {}, &UnitLoad::pct);

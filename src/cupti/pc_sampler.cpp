@@ -154,7 +154,8 @@ std::uint64_t cubin_checksum(std::string_view cubin) {
 }
 
 std::optional<std::pair<std::string, std::int64_t>> source_of(std::string_view cubin,
-                                                              const std::string& function, std::int64_t offset) {
+                                                              const std::string& function,
+                                                              std::int64_t offset) {
   CUpti_GetSassToSourceCorrelationParams params{.size = CUpti_GetSassToSourceCorrelationParamsSize,
                                                 .cubin = cubin.data(),
                                                 .functionName = function.c_str(),

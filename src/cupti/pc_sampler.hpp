@@ -52,6 +52,7 @@ std::uint64_t cubin_checksum(std::string_view cubin);
 
 /// The file and line of an instruction; nothing when the cubin has no line information.
 std::optional<std::pair<std::string, std::int64_t>> source_of(std::string_view cubin,
-                                                              const std::string& function, std::int64_t offset);
+                                                              const std::string& function,
+                                                              std::int64_t offset);
 
 }  // namespace kanalyze::cupti

@@ -18,7 +18,8 @@ void Modules::loaded(std::string_view cubin) {
   const std::scoped_lock lock(mutex_);
   for (const auto& kernel : facts.kernels) {
     if (variables->empty() && !kernel.services.any() && !facts.by_triton) continue;
-    kernels_.emplace(std::hash<std::string>()(kernel.name), Entry{variables, kernel.services, facts.by_triton});
+    kernels_.emplace(std::hash<std::string>()(kernel.name),
+                     Entry{variables, kernel.services, facts.by_triton});
   }
   if (!folder_.empty()) images_.try_emplace(static_cast<std::uint32_t>(checksum), cubin);
 }

@@ -104,8 +104,14 @@ std::string_view opcode_of(const Instruction& instruction) {
 
 int access_bytes(const Instruction& instruction) {
   const std::string_view opcode = opcode_of(instruction);
-  constexpr auto widths = std::to_array<std::pair<std::string_view, int>>(
-      {{".256", 32}, {".128", 16}, {".64", 8}, {".F64", 8}, {".U16", 2}, {".S16", 2}, {".U8", 1}, {".S8", 1}});
+  constexpr auto widths = std::to_array<std::pair<std::string_view, int>>({{".256", 32},
+                                                                           {".128", 16},
+                                                                           {".64", 8},
+                                                                           {".F64", 8},
+                                                                           {".U16", 2},
+                                                                           {".S16", 2},
+                                                                           {".U8", 1},
+                                                                           {".S8", 1}});
   for (const auto& [suffix, bytes] : widths) {
     if (has(opcode, suffix)) return bytes;
   }

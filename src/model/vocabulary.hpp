@@ -15,10 +15,11 @@ inline const std::vector<std::string> verdict_limiters = {
     "special", "lsu", "constant", "issue",  "sm",   "small_grid", "low_occupancy", "stalls"};
 
 inline const std::vector<std::string> finding_ids = {
-    "small_grid", "tail_effect", "low_occupancy", "uncoalesced_access", "bank_conflicts",
-    "divergence", "register_spills", "accidental_fp64", "atomic_contention", "repeated_loads",
-    "narrow_accesses", "expensive_arithmetic", "small_blocks", "barrier_waits", "divergent_gather",
-    "tensor_cores_unused", "unaligned_product"};
+    "small_grid",        "tail_effect",    "low_occupancy",    "uncoalesced_access",
+    "bank_conflicts",    "divergence",     "register_spills",  "accidental_fp64",
+    "atomic_contention", "repeated_loads", "narrow_accesses",  "expensive_arithmetic",
+    "small_blocks",      "barrier_waits",  "divergent_gather", "tensor_cores_unused",
+    "unaligned_product"};
 
 inline const std::vector<std::string> occupancy_limiters = {"warps", "registers", "shared_memory",
                                                             "blocks", "other"};

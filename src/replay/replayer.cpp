@@ -207,8 +207,9 @@ std::size_t Replayer::end_of_counting(std::size_t first, std::string& why) const
     const Step& step = record_.steps[i];
     if (!is_launch(step)) continue;
     if (least_seconds_[i] > longest_s) {
-      why = "This launch, or one before it, would take too long when patched. Use a smaller "
-            "problem, or raise --replay-timeout.";
+      why =
+          "This launch, or one before it, would take too long when patched. Use a smaller "
+          "problem, or raise --replay-timeout.";
       break;
     }
     const std::int64_t kernel = std::get<KernelLaunch>(step.operation).kernel->key;

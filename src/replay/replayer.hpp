@@ -35,7 +35,11 @@ class Replayer {
   };
 
   Replayer(Gpu& gpu, Meter& meter, const Settings& settings, const Record& record)
-      : gpu_(gpu), meter_(meter), settings_(settings), record_(record), least_seconds_(record.steps.size(), INFINITY) {}
+      : gpu_(gpu),
+        meter_(meter),
+        settings_(settings),
+        record_(record),
+        least_seconds_(record.steps.size(), INFINITY) {}
 
   /// With `persist`, what fails is tried again in ever smaller parts. Throws only Corruption.
   Outcome run(bool persist);

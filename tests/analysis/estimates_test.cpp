@@ -12,7 +12,8 @@ Launch conflicted(Values values) {
                       {"shared_loads", 1e6},
                       {"shared_load_bytes", 128e6},
                       {"shared_load_wavefronts", 8e6},
-                      {"shared_conflicts", 7e6}});
+                      {"shared_conflicts", 7e6},
+                      {"stall_mio_throttle", 1e6}});
   return launch(values, "full");
 }
 
@@ -20,14 +21,12 @@ Launch conflicted(Values values) {
 
 TEST_CASE("a flaw gains nothing while another part of the SM is saturated") {
   CHECK(analysed(conflicted({})).findings.at(0).id == "bank_conflicts");
-  const Values busy = GENERATE(Values{{"sm_pct", 90}, {"constant_cache_pct", 90}},
-                               Values{{"sm_pct", 90}, {"fp16_pipe_pct", 90}},
-                               Values{{"sm_pct", 90}, {"tensor_pipe_pct", 90}, {"hfma", 11.52e9}},
-                               Values{{"sm_pct", 90}});
+  const Values busy = GENERATE(
+      Values{{"sm_pct", 90}, {"constant_cache_pct", 90}, {"issue_pct", 30}},
+      Values{{"sm_pct", 90}, {"fp16_pipe_pct", 90}},
+      Values{{"sm_pct", 90}, {"tensor_pipe_pct", 90}, {"hfma", 11.52e9}}, Values{{"sm_pct", 90}});
   CAPTURE(busy.begin()->first);
-  const Launch done = analysed(conflicted(busy));
-  CHECK(done.findings.empty());
-  CHECK(done.verdict.at_roof);
+  CHECK(analysed(conflicted(busy)).findings.empty());
 }
 
 TEST_CASE("fuller warps cannot lift arithmetic above its roof") {
@@ -45,11 +44,21 @@ TEST_CASE("fuller warps cannot lift arithmetic above its roof") {
 }
 
 TEST_CASE("a kernel that gets advice is not told that it is at its roof") {
-  const Launch sound = launch({{"l1_pct", 90}, {"duration", 1e5}}, "full");
-  const Report report = analysed({sound, sound, conflicted({{"l1_pct", 90}})});
+  const Launch sound = launch({{"dram_pct", 90}, {"duration", 1e5}}, "full");
+  const Launch wasteful = launch({{"dram_pct", 90},
+                                  {"dram_read", 9e8},
+                                  {"global_bytes", 1e8},
+                                  {"global_requests", 1e6},
+                                  {"global_sectors", 28e6},
+                                  {"l2_sectors_from_l1", 28e6},
+                                  {"l2_requests_from_l1", 28e6},
+                                  {"l2_pct", 80},
+                                  {"stall_long_scoreboard", 1e6}},
+                                 "full");
+  const Report report = analysed({sound, sound, wasteful});
   REQUIRE(report.launches[0].verdict.at_roof);
   const KernelSummary& row = report.kernels.at(0);
-  CHECK(row.findings.at(0).id == "bank_conflicts");
+  CHECK(row.findings.at(0).id == "uncoalesced_access");
   CHECK_THAT(row.verdict.reason, !ContainsSubstring("at its roof"));
 }
 

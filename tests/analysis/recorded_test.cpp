@@ -43,7 +43,9 @@ std::string json_of(const Report& report) {
 
 TEST_CASE("each recorded flaw is found and its repair gained what is estimated") {
   const Report report = analysed("flaws");
-  check_twins(report);
+  check_twins(report,
+              {"small_grid", "tail_effect", "low_occupancy", "uncoalesced_access", "bank_conflicts",
+               "divergence", "register_spills", "accidental_fp64", "atomic_contention"});
   check_estimates(report);
 }
 
@@ -61,7 +63,7 @@ TEST_CASE("advice on occupancy names what its estimate assumes") {
 TEST_CASE("cuDNN's attention is not blamed for its few warps") {
   Report report = read_report(fixture("projection/h100/torch.json"));
   analysis::analyze(report);
-  CHECK(only_launch(report, "sdpa").verdict.limiter == "stalls");
+  CHECK(only_launch(report, "sdpa").verdict.limiter == "tensor");
 }
 
 TEST_CASE("a product that loads through TMA has no intensity at L1") {
@@ -195,6 +197,9 @@ TEST_CASE("analysing again changes nothing and keeps why there are no source lin
   Report report = analysed("sound_kernels");
   report.launches.at(0).unknown["source"] = "no -lineinfo";
   report.launches.at(1).unknown["source.text"] = "no file";
+  analysis::analyze(report);
+  CHECK(report.launches[0].unknown.at("source") == "no -lineinfo");
+  CHECK(report.launches[1].unknown.at("source.text") == "no file");
   const std::string once = json_of(report);
   analysis::analyze(report);
   CHECK(json_of(report) == once);

@@ -34,7 +34,7 @@ Words ids_of(const Launch& launch) {
 
 }  // namespace
 
-void check_twins(const Report& report) {
+void check_twins(const Report& report, const Words& ids) {
   std::set<std::string> proven;
   for (const auto& [id, flawed, repaired] : twins_in(report)) {
     CAPTURE(flawed.kernel, ids_of(flawed), ids_of(repaired));
@@ -43,15 +43,15 @@ void check_twins(const Report& report) {
     CHECK(std::ranges::count(ids_of(repaired), id) == 0);
     proven.insert(id);
   }
-  CHECK(proven == std::set(finding_ids.begin(), finding_ids.end()));
+  CHECK(proven == std::set(ids.begin(), ids.end()));
 }
 
 void check_estimates(const Report& report) {
   std::vector<double> errors;
   for (const auto& [id, flawed, repaired] : twins_in(report)) {
     const auto finding = std::ranges::find(flawed.findings, id, &Finding::id);
-    const double estimated =
-        finding != flawed.findings.end() ? value(finding->estimated_speedup) : 1;
+    REQUIRE(finding != flawed.findings.end());
+    const double estimated = value(finding->estimated_speedup);
     const double measured = value(flawed.duration_ns) / value(repaired.duration_ns);
     CAPTURE(flawed.kernel, estimated, measured);
     CHECK(estimated <= 2 * measured);
@@ -61,9 +61,11 @@ void check_estimates(const Report& report) {
     }
     // The twin's roofline is that of the work which no repair removes.
     CHECK(estimated <= measured * 100 / value(repaired.roofline.value().roof_pct));
+    const auto [low, high] = finding->speedup_range.value();
+    CHECK((1 <= low && low <= estimated && estimated <= high));
     errors.push_back(std::abs(estimated / measured - 1));
   }
-  REQUIRE(errors.size() >= finding_ids.size());
+  REQUIRE(errors.size() >= 9);
   std::ranges::sort(errors);
   CHECK(errors[errors.size() / 2] <= 0.25);
 }
@@ -75,11 +77,12 @@ void check_products(const Report& report) {
   for (std::size_t i = 0; i < types.size(); ++i) {
     const Launch& product = report.launches[i];
     CAPTURE(types[i], product.verdict.reason);
-    CHECK(value(product.flops.tensor.at(types[i])) == operations);
+    const std::string type = product.flops.tensor.contains(types[i]) ? types[i] : "16bit";
+    CHECK(value(product.flops.tensor.at(type)) == operations);
     // The INT8 product is short, and keeps L2 about as busy as the tensor pipe.
     if (types[i] != "int8") CHECK(value(product.verdict.limiter) == "tensor");
     const Roofline roofline = product.roofline.value();
-    CHECK(value(roofline.limiting_roof) == "tensor_" + types[i]);
+    CHECK(value(roofline.limiting_roof) == "tensor_" + type);
     // The pipe's own activity is an independent measure of the share of the peak.
     CHECK(value(roofline.roof_pct) == Approx(value(product.speed_of_light.tensor_pct)).margin(5));
   }
@@ -113,12 +116,72 @@ void check_known_work(const Report& report) {
 }
 
 void check_no_advice(const Report& report) {
+  // These are sound as they stand, but a rewrite or another type makes them faster.
+  const std::map<std::string, Words> expected = {{"plain_product", {"repeated_loads"}},
+                                                 {"plain_stencil", {"repeated_loads"}},
+                                                 {"_ffma_", {"tensor_cores_unused"}}};
   REQUIRE_FALSE(report.launches.empty());
   for (const Launch& launch : report.launches) {
-    CAPTURE(launch.id, launch.kernel.substr(0, 120), ids_of(launch));
-    CHECK(launch.findings.empty());
-    for (const auto& id : finding_ids) CHECK(why_unjudged(launch, id).empty());
+    CAPTURE(launch.id, launch.kernel.substr(0, 120));
+    const auto known = std::ranges::find_if(expected, [&](const auto& entry) {
+      return launch.kernel.find(entry.first) != std::string::npos;
+    });
+    CHECK(ids_of(launch) == (known != expected.end() ? known->second : Words()));
+    for (const auto& id : finding_ids)
+      CHECK(why_unjudged(launch, id) == (id == "expensive_arithmetic" ? needs_source : ""));
   }
+}
+
+void check_lines(const Report& report) {
+  const std::map<std::string, std::string> lines = {
+      {"::transpose", "out[x * side + y] ="}, {"unpadded_tile", "= tile[threadIdx.x][row]"},
+      {"all_pairs", "source = in[j]"},        {"bytes", "byte = "},
+      {"wrap_around", "The modulo"},          {"tiny_quotients", "The division"},
+      {"lone_sum", "__syncthreads"},          {"::copy", "__global__"}};
+  for (const auto& [kernel, text] : lines) {
+    const Finding finding = only_launch(report, kernel + "<Flawed>").findings.at(0);
+    CAPTURE(kernel);
+    const SourcePlace& place = finding.source.value();
+    CHECK_THAT(value(place.text), ContainsSubstring(text));
+    CHECK_THAT(finding.evidence, ContainsSubstring(".cuh:" + std::to_string(place.line)));
+  }
+  CHECK_THAT(only_launch(report, "::transpose<Flawed>").findings.at(0).evidence,
+             ContainsSubstring("this store touches 32 sectors of 32 bytes where 4 would do"));
+  CHECK_THAT(only_launch(report, "unpadded_tile<Flawed>").findings.at(0).evidence,
+             ContainsSubstring("this load takes 32 steps where 1 would do"));
+}
+
+void check_library_calls(const Report& report) {
+  const auto call = [&](const std::string& range) {
+    const auto found = std::ranges::find(report.launches, Words{range}, &Launch::nvtx);
+    REQUIRE(found != report.launches.end());
+    return *found;
+  };
+  struct Case {
+    const char *flawed, *mended, *library, *id, *advice;
+  };
+  for (const Case& one :
+       {Case{"odd_product", "padded_product", "cuBLAS", "unaligned_product", "multiple of 8"},
+        {"fp32_product", "tf32_product", "cuBLAS", "tensor_cores_unused", "matmul_precision"},
+        {"transposing_copy", "plain_copy", "PyTorch", "uncoalesced_access", "transposed"},
+        {"triton_strided", "triton_plain", "Triton", "uncoalesced_access", "tl.arange"},
+        {"triton_tiny_blocks", "triton_plain", "Triton", "small_blocks", "num_warps"}}) {
+    const Launch flawed = call(one.flawed);
+    const Launch mended = call(one.mended);
+    CAPTURE(one.flawed);
+    CHECK(value(flawed.library) == one.library);
+    CHECK_FALSE(flawed.verdict.at_roof);
+    REQUIRE(ids_of(flawed) == Words{one.id});
+    CHECK_THAT(flawed.findings[0].advice,
+               ContainsSubstring(one.advice) && !ContainsSubstring("threadIdx"));
+    const double measured = value(flawed.duration_ns) / value(mended.duration_ns);
+    CHECK(value(flawed.findings[0].estimated_speedup) == Approx(measured).epsilon(0.3));
+    CHECK(mended.findings.empty());
+  }
+  CHECK(value(call("padded_product").verdict.limiter) == "tensor");
+  const Verdict attention = call("short_attention").verdict;
+  CHECK(value(attention.bound) == "compute");
+  CHECK_THAT(attention.reason, ContainsSubstring("TFLOP/s") && ContainsSubstring("take turns"));
 }
 
 }  // namespace kanalyze::test

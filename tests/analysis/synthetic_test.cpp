@@ -113,10 +113,12 @@ TEST_CASE("half-empty warps are blamed on the block size when it explains them")
       {{"sm_pct", 90}, {"issue_pct", 90}, {"instructions", 1e6}, {"thread_instructions", 16e6}},
       "full");
   CHECK_THAT(analysed(narrow).findings.at(0).summary, ContainsSubstring("different paths"));
-  narrow.block = {16, 1, 1};
+  narrow.block = {33, 1, 1};
   narrow.occupancy.blocks_per_sm = 32;
+  CHECK(analysed(narrow).findings.at(0).advice == "Make the block size a multiple of 32 threads.");
+  narrow.block = {16, 1, 1};
   const Finding finding = analysed(narrow).findings.at(0);
-  CHECK(finding.advice == "Make the block size a multiple of 32 threads.");
+  CHECK(finding.id == "small_blocks");
   CHECK(finding.estimated_speedup == 2);
 }
 
@@ -167,7 +169,8 @@ TEST_CASE("a rule without its counters is silent and names the set that has them
   CHECK(why_unjudged(done, "tail_effect").empty());
   CHECK(done.findings.empty());
   const Launch full = analysed(launch({}, "full"));
-  for (const auto& id : finding_ids) CHECK(why_unjudged(full, id).empty());
+  for (const auto& id : finding_ids)
+    CHECK(why_unjudged(full, id) == (id == "expensive_arithmetic" ? needs_source : ""));
 }
 
 TEST_CASE("a counter that the chip lacks makes what depends on it null with the reason") {
@@ -258,6 +261,7 @@ TEST_CASE("plain FP16 is taken off the tensor pipe only on the chips where it ru
 }
 
 TEST_CASE("a tensor kernel has no roofline until its operations are counted") {
+  // The pipe is busy with none of the types that `sol` counts.
   const Launch done = analysed(launch({{"tensor_pipe_pct", 90}, {"ffma", 1e6}}));
   CHECK_FALSE(done.roofline);
   CHECK(done.unknown.at("roofline") == "needs --set full");

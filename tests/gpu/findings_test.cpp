@@ -1,5 +1,8 @@
+#include <sstream>
+
 #include "analysis/sample_checks.hpp"
 #include "gpu/profiled.hpp"
+#include "model/instruction_kind.hpp"
 #include "model/vocabulary.hpp"
 
 namespace kanalyze::test {
@@ -11,13 +14,67 @@ Report recorded(const std::string& options, const Words& program) {
   return std::move(run.report);
 }
 
+void require_torch() {
+  require_gpu();
+  const auto probe = "import importlib.util as u, sys; sys.exit(not u.find_spec('torch'))";
+  if (run({"python3", "-c", probe}).status != 0) skip("python3 has no torch");
+}
+
+/// The samples may have been compiled elsewhere, so that the findings' lines have no text.
+void read_sample_lines(Report& report) {
+  for (Launch& launch : report.launches) {
+    for (Finding& finding : launch.findings) {
+      SourcePlace& place = finding.source.value();
+      std::istringstream lines(read_file(source_dir() / "samples/findings" /
+                                         std::filesystem::path(place.file).filename()));
+      for (int line = 0; line < place.line; ++line) std::getline(lines, place.text.emplace());
+    }
+  }
+}
+
 }  // namespace
 
-TEST_CASE("each flaw is found and its repair gains what was estimated", "[timing][findings]") {
-  const Report report =
-      recorded("--set full -k Flawed -k Repaired", join(sample_command("flaws"), finding_ids));
-  check_twins(report);
+TEST_CASE("each flaw is found on its line and its repair gains what was estimated",
+          "[timing][source][findings]") {
+  Words ids = finding_ids;
+  std::erase(ids, "tensor_cores_unused");  // These two are in library_calls.py.
+  std::erase(ids, "unaligned_product");
+  Report report =
+      recorded("--set full --source -k Flawed -k Repaired", join(sample_command("flaws"), ids));
+  read_sample_lines(report);
+  check_twins(report, ids);
   check_estimates(report);
+  check_lines(report);
+}
+
+TEST_CASE("calls of libraries get advice for their caller",
+          "[timing][python][torch][source][findings]") {
+  require_torch();
+  const Report report = recorded("--set full --source --profile-from-start off",
+                                 {"python3", source_dir() / "samples/findings/library_calls.py"});
+  check_library_calls(report);
+  const Finding strided = launches_of(report, "scale").at(0).findings.at(0);
+  CHECK_THAT(value(strided.source.value().text), ContainsSubstring("# The load."));
+}
+
+TEST_CASE("instructions are counted as the hardware counts them, in window after window",
+          "[timing][source][findings]") {
+  const std::string set = GENERATE("quick", "sol");
+  const Report report = recorded(
+      "--set " + set + " --source --metrics smsp__inst_executed.sum -k materials -k fill_input",
+      sample_command("flaws divergent_gather divergence divergent_gather"));
+  REQUIRE(report.launches.size() >= 8);
+  for (const Launch& launch : report.launches) {
+    double executed = 0;
+    for (const Instruction& one : launch.instructions)
+      executed += count_of(one, &WorkCounts::executed);
+    CAPTURE(set, launch.id);
+    CHECK(executed == Approx(value(launch.counters.get("smsp__inst_executed.sum"))).epsilon(0.01));
+  }
+}
+
+TEST_CASE("the default set counts the operations of tensor products", "[timing][findings]") {
+  check_products(recorded("", sample_command("blas_products bf16 tf32 fp64 fp16 int8 fp32")));
 }
 
 TEST_CASE("cuBLAS products count 2MNK operations and get no advice", "[timing][findings]") {
@@ -44,9 +101,7 @@ TEST_CASE("CUB and kernels of known work get the right counts and no advice",
 }
 
 TEST_CASE("PyTorch's everyday kernels get no advice", "[timing][python][torch][findings]") {
-  require_gpu();
-  const auto probe = "import importlib.util as u, sys; sys.exit(not u.find_spec('torch'))";
-  if (run({"python3", "-c", probe}).status != 0) skip("python3 has no torch");
+  require_torch();
   check_no_advice(recorded("--set full --profile-from-start off",
                            {"python3", source_dir() / "samples/findings/torch_kernels.py"}));
 }

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "device/cubin.hpp"
-#include "device/hotspots.hpp"
 #include "inject/output.hpp"
 #include "inject/probes/counters/calls.hpp"
 #include "inject/probes/counters/program/residency.hpp"
@@ -181,22 +180,8 @@ TEST_CASE("a cubin that is cut short yields no more than the whole one") {
   }
 }
 
-TEST_CASE("samples add up by source line with their main stall") {
-  const std::string cubin = cubin_for("90");
-  const auto locate = [&](const cupti::PcSamples& pc) { return cupti::source_of(cubin, pc); };
-  const auto found = hotspots({{0, "allocates", 0x00, {{"wait", 2}}},
-                               {0, "allocates", 0x10, {{"long_scoreboard", 9}, {"wait", 1}}},
-                               {0, "prints", 0x00, {{"barrier", 5}}}},
-                              locate);
-  REQUIRE(found.lines.size() == 2);
-  CHECK_THAT(found.lines[0].file, ContainsSubstring("tests/inject/module.cu"));
-  CHECK(found.lines[0].line == found.lines[1].line + 2);
-  CHECK(found.lines[0].samples == 12);
-  CHECK(found.lines[0].stall == "long_scoreboard");
-
-  const auto nowhere = [](const cupti::PcSamples&) { return std::nullopt; };
-  CHECK_THAT(hotspots({{0, "k", 0, {{"wait", 1}}}}, nowhere).missing_reason.value_or(""),
-             ContainsSubstring("-lineinfo"));
+TEST_CASE("a cubin of nvcc's is not taken for Triton's") {
+  CHECK_FALSE(read_cubin(cubin_for("90")).by_triton);
 }
 
 }  // namespace

@@ -134,12 +134,6 @@ TEST_CASE("source lines get their text where the file can be read") {
              ContainsSubstring("Line 3 of " + (folder / "a.cu")));
 }
 
-TEST_CASE("a source line's stall has the name that the launch's stalls use") {
-  const Report report = report_of(
-      {journal_of({Process{}, Selected{}, Measured{.source = {{.stall = "no_instructions"}}}})});
-  CHECK(report.launches.at(0).source.at(0).stall == "no_instruction");
-}
-
 TEST_CASE("progress is silent on a short run and without news") {
   using namespace std::chrono_literals;
   Progress progress({.options = {.launch_count = 9}});

@@ -38,6 +38,7 @@ bool may_be_missing(const CounterSet& set, const std::string& role, const std::s
   const Names optional_in_one_pass = {"dram_peak", "l2_data_pct", "xu_pipe_pct", "l2_barriers"};
   return std::ranges::count(optional, role) > 0 || (integrated && role.starts_with("dram_")) ||
          role.starts_with("tensor_ops_") || role.starts_with("tensor_peak_") ||
+         (role.starts_with("hopper_") && chip != "GH100") ||
          (set.one_pass && std::ranges::count(optional_in_one_pass, role) > 0) ||
          (set.one_pass && role == "fp64_pipe_pct" && chip.starts_with("TU10"));
 }

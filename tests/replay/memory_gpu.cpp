@@ -213,9 +213,20 @@ void MemoryGpu::begin_sampling(double /*longest_kernel_s*/) {
   held_ = true;
 }
 
-replay::Hotspots MemoryGpu::take_samples() {
+replay::CodeProfile MemoryGpu::take_samples() {
   call();
-  return {.lines = {{.file = "synthetic.cu", .samples = last_digest_}}, .dropped_samples = 7};
+  return {.functions = {{.function = "sampled", .instructions = {{.offset = last_digest_}}}},
+          .dropped_samples = 7};
+}
+
+void MemoryGpu::begin_counting_instructions() {
+  call();
+  held_ = true;
+}
+
+replay::CodeProfile MemoryGpu::take_instruction_counts() {
+  call();
+  return {.functions = {{.function = "counted", .instructions = {{.offset = last_digest_}}}}};
 }
 
 }  // namespace kanalyze::test

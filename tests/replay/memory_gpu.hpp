@@ -70,7 +70,9 @@ class MemoryGpu final : public replay::Gpu, public replay::Meter {
   bool stop_pass() override;
   std::vector<Counters> read(std::span<const std::size_t> indices) override;
   void begin_sampling(double longest_kernel_s) override;
-  replay::Hotspots take_samples() override;
+  replay::CodeProfile take_samples() override;
+  void begin_counting_instructions() override;
+  replay::CodeProfile take_instruction_counts() override;
   void end() noexcept override { held_ = in_pass_ = false; }
   void give_back() noexcept override { end(); }
 

@@ -337,7 +337,7 @@ TEST_CASE("without cache control a window starts with the previous launch's memo
   });
 }
 
-TEST_CASE("source lines take one more pass and go to the launch they belong to") {
+TEST_CASE("source lines take two more passes and go to the launch they belong to") {
   replay::Settings with_source = settings;
   with_source.source = true;
   const auto script = [](SimulatedProgram& program) {
@@ -348,9 +348,30 @@ TEST_CASE("source lines take one more pass and go to the launch they belong to")
   compare(roomy, with_source, script, [](const SimulatedProgram& program) {
     REQUIRE(program.measured.size() == 2);
     for (const auto& launch : program.measured) {
-      CHECK(launch.passes == MemoryGpu::passes + 1);
+      CHECK(launch.passes == MemoryGpu::passes + 2);
       CHECK(launch.dropped_samples == 7);
-      CHECK(launch.source.at(0).samples == program.true_digests.at(launch.sequence));
+      REQUIRE(launch.code.size() == 2);
+      for (const auto& profile : launch.code)
+        CHECK(profile.instructions.at(0).offset == program.true_digests.at(launch.sequence));
+    }
+  });
+}
+
+TEST_CASE("instructions are not counted for many launches of a kernel, or for a long one") {
+  replay::Settings with_source = settings;
+  with_source.source = true;
+  const bool too_long = GENERATE(false, true);
+  if (too_long) with_source.idle_deadline_s = 1e-9;
+  const auto script = [](SimulatedProgram& program) {
+    const Span data = filled(program, 64);
+    for (int launch = 0; launch < 6; ++launch) program.launch(Access::direct, data.address, true);
+  };
+  compare(roomy, with_source, script, [&](const SimulatedProgram& program) {
+    REQUIRE(program.measured.size() == 6);
+    for (std::size_t i = 0; i < 6; ++i) {
+      const bool counted = i < 4 && !too_long;
+      CHECK(program.measured[i].code.size() == (counted ? 2 : 1));
+      CHECK(program.measured[i].no_counts_reason.has_value() != counted);
     }
   });
 }

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -144,3 +145,23 @@ def test_a_long_name_breaks_between_its_words(browse, synthetic):
     )
     assert "".join(seen["lines"]) == name
     assert len(seen["lines"]) > 1 and all(line.endswith("_") for line in seen["lines"][:-1])
+
+
+def test_a_source_line_opens_to_its_instructions_and_carries_its_finding(browse):
+    seen = browse(
+        Path(__file__).parents[1] / "fixtures/analysis/flaws_source.json",
+        """all("#kernels tbody tr").find((r) => /::transpose<Flawed/.test(r.textContent)).click();
+           const marked = document.querySelector("#source .gain").closest("tr");
+           seen.line = marked.innerText;
+           seen.closed = texts("#source .instruction");
+           marked.click();
+           seen.open = texts("#source .instruction");
+           seen.finding = document.getElementById("findings").innerText;
+           seen.mix = document.getElementById("mix").innerText;""",
+    )
+    assert "out[x * side + y] =" in seen["line"]
+    assert "uncoalesced_access" in seen["line"]
+    assert seen["closed"] == []
+    assert any("STG" in row and "8 times the sectors needed" in row for row in seen["open"])
+    assert re.search(r"memory\.cuh:\d+", seen["finding"])
+    assert "integer and address arithmetic" in seen["mix"]

@@ -28,8 +28,8 @@ Gap unexamined_finding(const Rule& rule, const Launch& launch) {
                             !rule.equals && rule.one_of.empty() && !rule.unchanged;
   for (const auto& id : only_forbids ? rule.none_of : finding_ids) {
     const std::string reason = why_unjudged(launch, id);
-    // Rules on all findings hold for --set full, which cannot judge those that need --source.
-    if (reason == needs_source && !only_forbids) continue;
+    // Rules on all findings hold for --set full, though this one also needs --source.
+    if (id == "expensive_arithmetic" && !only_forbids) continue;
     if (!reason.empty() && std::ranges::count(rule.one_of, id) == 0) {
       return fmt::format("cannot rule out {}: {}", id, reason);
     }

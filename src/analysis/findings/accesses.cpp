@@ -31,12 +31,17 @@ Result scattered_constants(const Subject& subject) {
                ? static_cast<double>(samples_of(one))
                : 0;
   };
-  return at_line(subject.launch, indexed, gain_from_less_work(subject, repaired, saved).of({
-      .summary = "Threads of a warp read constant memory at different addresses, one at a time.",
-      .evidence = fmt::format("The constant cache is {} busy, and instruction issue only {}.",
-                              format_percent(subject.counters["constant_cache_pct"].number()),
-                              format_percent(subject.counters["issue_pct"].number())),
-      .advice = "Keep a table that threads index differently in shared or global memory."}));
+  return at_line(
+      subject.launch, indexed,
+      gain_from_less_work(subject, repaired, saved)
+          .of({.summary =
+                   "Threads of a warp read constant memory at different addresses, one at a time.",
+               .evidence =
+                   fmt::format("The constant cache is {} busy, and instruction issue only {}.",
+                               format_percent(subject.counters["constant_cache_pct"].number()),
+                               format_percent(subject.counters["issue_pct"].number())),
+               .advice =
+                   "Keep a table that threads index differently in shared or global memory."}));
 }
 
 /// A running sum in memory is stored at every step, and each store goes through to L2.
@@ -45,7 +50,8 @@ Result repeated_stores(const Subject& subject) {
   const Value stores = counters["store_requests"];
   const Value rewrites = counters["store_bytes"] / (counters["dram_read"] + counters["dram_write"]);
   // The results of a short kernel may all stay in L2.
-  if (!(rewrites >= thresholds().reuse_from && counters["store_bytes"] > 4 * subject.device.l2_bytes &&
+  if (!(rewrites >= thresholds().reuse_from &&
+        counters["store_bytes"] > 4 * subject.device.l2_bytes &&
         stores >= least_share * counters["instructions"])) {
     return std::nullopt;
   }
@@ -55,20 +61,23 @@ Result repeated_stores(const Subject& subject) {
   shed_traffic(counters, counters["store_sectors"], counters["dram_read"] / sector_bytes, repaired);
   // A store that may alias the inputs also holds back the loads after it.
   constexpr double saved = 0.75;
-  return at_line(subject.launch, executions_of({Kind::global_store}),
-                 gain_from_less_work(subject, repaired, saved * global_waits(subject)).of({
-      .summary = "The same data are stored again and again.",
-      .evidence = fmt::format("Stores write {}, which is {} times the traffic of DRAM.",
-                              format_bytes(counters["store_bytes"].number()),
-                              format_number(rewrites.number())),
-      .advice = "Keep the running value in a local variable, and store it once after the loop."}));
+  return at_line(
+      subject.launch, executions_of({Kind::global_store}),
+      gain_from_less_work(subject, repaired, saved * global_waits(subject))
+          .of({.summary = "The same data are stored again and again.",
+               .evidence = fmt::format("Stores write {}, which is {} times the traffic of DRAM.",
+                                       format_bytes(counters["store_bytes"].number()),
+                                       format_number(rewrites.number())),
+               .advice = "Keep the running value in a local variable, and store it once after the "
+                         "loop."}));
 }
 
 }  // namespace
 
 Result uncoalesced_access(const Subject& subject) {
   if (Result constants = scattered_constants(subject)) return constants;
-  if (!is_scattered(subject) || is_divergent_gather(subject) || takes_pieces(subject)) return std::nullopt;
+  if (!is_scattered(subject) || is_divergent_gather(subject) || takes_pieces(subject))
+    return std::nullopt;
   Finding finding = scatter_evidence(subject);
   finding.summary = "Neighbouring threads access addresses that are far apart.";
   finding.advice =
@@ -91,7 +100,8 @@ Result divergent_gather(const Subject& subject) {
   finding.evidence += fmt::format(" The average instruction runs for {} of a warp's 32 threads.",
                                   format_number(threads.number()));
   finding.advice =
-      "Sort the items by the key that decides their path and their addresses (cub::DeviceRadixSort), "
+      "Sort the items by the key that decides their path and their addresses "
+      "(cub::DeviceRadixSort), "
       "so that a warp's items are alike. The estimate leaves out the time of the sort.";
   return gain_from_less_work(subject, repaired, saved).of(std::move(finding));
 }
@@ -108,7 +118,8 @@ Result repeated_loads(const Subject& subject) {
     return std::nullopt;
   }
 
-  // What one step of tiling removed in the tuning pairs. The tile has to be filled and read as well.
+  // What one step of tiling removed in the tuning pairs. The tile has to be filled and read as
+  // well.
   constexpr double removed = 0.38;
   Loads repaired = measured_loads(subject);
   drop_requests(counters, loads, removed, repaired);
@@ -122,17 +133,18 @@ Result repeated_loads(const Subject& subject) {
   // L1 serves a stencil's few repeats as fast as shared memory would, and with no barrier.
   if (!from_shared && reuse >= 8 * thresholds().reuse_from)
     advice += " Or load what a block shares into shared memory once.";
-  const double saved = removed * (waits + stall_share(subject, {"not_selected", "math_pipe_throttle"}));
+  const double saved =
+      removed * (waits + stall_share(subject, {"not_selected", "math_pipe_throttle"}));
   const Estimate gain = gain_from_less_work(subject, repaired, saved);
   Result finding = at_line(
       subject.launch, samples_in({from_shared ? Kind::shared_load : Kind::global_load}),
-      gain
-          .of({.summary = "The same data are loaded again and again.",
-               .evidence = fmt::format(
-                   "Each byte {} is loaded {} times, and those accesses are {} of the instructions.",
-                   from_shared ? "in shared memory" : "from DRAM", format_number(reuse.number()),
-                   format_percent((100 * loads / counters["instructions"]).number())),
-               .advice = advice}));
+      gain.of(
+          {.summary = "The same data are loaded again and again.",
+           .evidence = fmt::format(
+               "Each byte {} is loaded {} times, and those accesses are {} of the instructions.",
+               from_shared ? "in shared memory" : "from DRAM", format_number(reuse.number()),
+               format_percent((100 * loads / counters["instructions"]).number())),
+           .advice = advice}));
   // Larger tiles remove more, up to all but one load of each byte.
   if (finding) {
     double& high = finding->speedup_range->back();

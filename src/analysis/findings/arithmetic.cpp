@@ -16,8 +16,8 @@ using metrics::thresholds;
 
 /// The gain when the repair leaves the fraction `left` of the arithmetic that warps wait for.
 Estimate gain_from_less_arithmetic(const Subject& subject, const Loads& repaired, double left) {
-  const double waits = stall_share(
-      subject, {"wait", "math_pipe_throttle", "not_selected", "dispatch_stall", "branch_resolving"});
+  const double waits = stall_share(subject, {"wait", "math_pipe_throttle", "not_selected",
+                                             "dispatch_stall", "branch_resolving"});
   return gain_from_less_work(subject, repaired, waits * (1 - left));
 }
 
@@ -47,14 +47,18 @@ Result divergence(const Subject& subject) {
 
   const double launched = subject.threads_per_block() / subject.warps_per_block();
   const bool by_block_size = warp_size / launched >= launched / *threads;
-  return at_line(subject.launch, idle_threads, gain.of({
-      .summary = by_block_size ? "The block size leaves part of each warp empty."
-                               : "Threads of a warp take different paths, and wait for each other.",
-      .evidence = fmt::format("The average instruction runs for {} of a warp's 32 threads.",
-                              format_number(threads.number())),
-      .advice = by_block_size ? "Make the block size a multiple of 32 threads."
-                              : "Sort or group the items so that the threads of a warp take the "
-                                "same branches and loop equally often."}));
+  return at_line(
+      subject.launch, idle_threads,
+      gain.of(
+          {.summary = by_block_size
+                          ? "The block size leaves part of each warp empty."
+                          : "Threads of a warp take different paths, and wait for each other.",
+           .evidence = fmt::format("The average instruction runs for {} of a warp's 32 threads.",
+                                   format_number(threads.number())),
+           .advice = by_block_size
+                         ? "Make the block size a multiple of 32 threads."
+                         : "Sort or group the items so that the threads of a warp take the "
+                           "same branches and loop equally often."}));
 }
 
 Result accidental_fp64(const Subject& subject) {
@@ -77,14 +81,17 @@ Result accidental_fp64(const Subject& subject) {
   repaired.fma = *larger(repaired.fma, counters["fma_pipe_pct"] / 100 + moved).otherwise(1);
   repaired.fp64 = repaired.fp64_flops = 0;
   const double left = repaired.busiest() / measured_loads(subject).busiest();
-  return at_line(subject.launch, executions_of({Kind::fp64}), gain_from_less_arithmetic(subject, repaired, left).of({.summary = "Single-precision data goes through double-precision arithmetic.",
-                 .evidence = fmt::format("FP64 arithmetic is {} of the instructions and "
-                                         "conversions are {}, but the data are not 64 bits wide.",
-                                         format_percent((100 * fp64 / all).number()),
-                                         format_percent((100 * conversions / all).number())),
-                 .advice =
-                     "Unless the precision is needed, write constants as 0.5f, call sinf, expf and "
-                     "powf, and keep temporaries in float."}));
+  return at_line(
+      subject.launch, executions_of({Kind::fp64}),
+      gain_from_less_arithmetic(subject, repaired, left)
+          .of({.summary = "Single-precision data goes through double-precision arithmetic.",
+               .evidence = fmt::format("FP64 arithmetic is {} of the instructions and "
+                                       "conversions are {}, but the data are not 64 bits wide.",
+                                       format_percent((100 * fp64 / all).number()),
+                                       format_percent((100 * conversions / all).number())),
+               .advice =
+                   "Unless the precision is needed, write constants as 0.5f, call sinf, expf and "
+                   "powf, and keep temporaries in float."}));
 }
 
 }  // namespace kanalyze::analysis::findings

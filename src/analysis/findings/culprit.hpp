@@ -28,7 +28,7 @@ std::optional<Finding> at_kernel(const Launch& launch, std::optional<Finding> fi
 /// Of the line whose accesses most exceed their ideal, the access that does so most.
 struct Access {
   std::optional<SourcePlace> place;
-  std::string_view noun;  ///< Such as "load".
+  std::string_view noun;        ///< Such as "load".
   double taken = 0, ideal = 0;  ///< For a warp.
   bool wasteful = false;        ///< Whether all the launch's accesses together are.
 

@@ -54,7 +54,8 @@ constexpr auto marks = std::to_array<Mark>({{"I2F.RP", 8, &integer_division},
 
 bool is_arithmetic(const Instruction& instruction) {
   const Kind kind = kind_of(instruction);
-  return kind <= Kind::uniform || kind == Kind::control;
+  return kind <= Kind::uniform || kind == Kind::control ||
+         (kind == Kind::other && !instruction.text);
 }
 
 bool in_compilers_routine(const Instruction& instruction) {
@@ -62,20 +63,21 @@ bool in_compilers_routine(const Instruction& instruction) {
 }
 
 bool calls_math_function(const std::optional<std::string>& text) {
-  static const RE2 call(R"(\b(pow|exp|exp10|expm1|log|log2|log10|log1p|a?sinh?|a?cosh?|a?tanh?|atan2|sincos|erfc?|cbrt|fmod)f?\s*\()");
+  static const RE2 call(
+      R"(\b(pow|exp|exp10|expm1|log|log2|log10|log1p|a?sinh?|a?cosh?|a?tanh?|atan2|sincos|erfc?|cbrt|fmod)f?\s*\()");
   return text && RE2::PartialMatch(*text, call);
 }
 
 /// One source line's arithmetic, in executions.
 struct Line {
-  double arithmetic = 0;
+  double arithmetic = 0, in_routines = 0;
   std::map<const Operation*, double> expensive;
 
   [[nodiscard]] double removable() const {
     double sum = 0;
     for (const auto& [operation, count] : expensive) sum += count;
-    constexpr double most = 0.9;  // The repair has instructions too.
-    return arithmetic > 0 ? std::min(sum / arithmetic, most) : 0;
+    const double kept = 0.1 * (arithmetic - in_routines);  // The repair has instructions too.
+    return arithmetic > 0 ? std::min(sum, arithmetic - kept) / arithmetic : 0;
   }
 };
 
@@ -96,7 +98,12 @@ Lines survey_lines(const Launch& launch) {
       const bool of_integers = RE2::PartialMatch(*one.function, "_(div|rem)_[su]");
       const bool of_library = one.function->starts_with("__internal");
       const Operation* other = of_library ? &math_function : &slow_path;
+      if (!of_library) line.in_routines += executed;
       line.expensive[of_integers ? &integer_division : other] += executed;
+    } else if (opcode_of(one).starts_with("CALL") &&
+               RE2::PartialMatch(*one.text, R"([$(]__cuda)")) {
+      constexpr double around_a_call = 6;  // It moves the operands and the result.
+      line.expensive[&slow_path] += around_a_call * count_of(one, &WorkCounts::threads) / warp_size;
     } else if (mark != marks.end() &&
                (has_variable_divisor || mark->operation != &integer_division)) {
       line.expensive[mark->operation] += mark->instructions * executed;

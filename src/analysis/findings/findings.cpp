@@ -15,15 +15,21 @@ struct Rule {
   std::string id;
   findings::Result (*judge)(const Subject&);
   Roles needs;  ///< Besides those of every estimate.
-  bool needs_occupancy = false, needs_instructions = false;
+  bool needs_occupancy = false;
+  bool reads_instructions =
+      false;  ///< It may find its flaw in a part of them, but not rule it out.
 };
 
 const Roles every_estimate_needs = {"lsu_pipe_pct", "l1_pct",   "l2_pct",    "dram_pct",
                                     "duration",     "sm_clock", "issue_pct", "sm_active_max"};
 
-const Roles traffic = {"global_requests", "global_bytes", "global_sectors", "local_sectors", "l1_wavefronts",
-      "shared_wavefronts", "l2_sectors_from_l1", "l2_requests_from_l1", "l2_data_pct", "dram_read",
-      "dram_write", "load_bytes", "store_requests", "store_bytes", "store_sectors", "shared_stores", "shared_loads", "shared_load_bytes", "shared_store_bytes", "instructions", "thread_instructions"};
+const Roles traffic = {
+    "stall_selected",      "global_requests",    "global_bytes",      "global_sectors",
+    "local_sectors",       "l1_wavefronts",      "shared_wavefronts", "l2_sectors_from_l1",
+    "l2_requests_from_l1", "l2_data_pct",        "dram_read",         "dram_write",
+    "load_bytes",          "store_requests",     "store_bytes",       "store_sectors",
+    "shared_stores",       "shared_loads",       "shared_load_bytes", "shared_store_bytes",
+    "instructions",        "thread_instructions"};
 
 const std::vector<Rule> rules = {
     {"small_grid", findings::small_grid, {}, true},
@@ -37,12 +43,15 @@ const std::vector<Rule> rules = {
     {"divergent_gather", findings::divergent_gather, traffic},
     {"repeated_loads", findings::repeated_loads, traffic},
     {"narrow_accesses", findings::narrow_accesses, traffic},
-    {"tensor_cores_unused", findings::tensor_cores_unused, {"fadd", "fmul", "ffma", "dram_read", "dram_write"}},
+    {"tensor_cores_unused",
+     findings::tensor_cores_unused,
+     {"fadd", "fmul", "ffma", "dram_read", "dram_write"}},
     {"unaligned_product", findings::unaligned_product, {"tensor_pipe_pct"}},
     {"bank_conflicts",
      findings::bank_conflicts,
-     {"shared_conflicts", "shared_loads", "shared_load_bytes", "shared_load_wavefronts",
-      "shared_stores", "shared_store_bytes", "shared_store_wavefronts", "l1_wavefronts"}},
+     {"stall_selected", "shared_conflicts", "shared_loads", "shared_load_bytes",
+      "shared_load_wavefronts", "shared_stores", "shared_store_bytes", "shared_store_wavefronts",
+      "l1_wavefronts"}},
     {"divergence", findings::divergence, {"instructions", "thread_instructions"}},
     {"register_spills",
      findings::register_spills,
@@ -71,10 +80,13 @@ std::string_view first_gap(const Readings& counters, const Roles& roles) {
   return {};
 }
 
-std::string_view why_no_instructions(const Launch& launch) {
-  if (launch.instruction_mix.empty() && !launch.instructions.empty())
-    return "needs the instructions' counts, and nvdisasm";
-  return launch.instruction_mix.empty() ? needs_source : "";
+/// Why the launch's instructions do not tell all that they could; empty when they do.
+std::string_view gap_in_instructions(const Launch& launch) {
+  if (!launch.instruction_mix.empty()) return "";
+  for (const char* path : {"instructions.counts", "instructions.text", "source"}) {
+    if (const auto why = launch.unknown.find(path); why != launch.unknown.end()) return why->second;
+  }
+  return needs_source;
 }
 
 /// Says why a finding lacks its line or its estimate.
@@ -109,12 +121,13 @@ void derive_findings(const Subject& subject) {
     if (gap.empty() && rule.needs_occupancy) {
       gap = subject.derived("occupancy", launch.occupancy.waves).why();
     }
-    if (gap.empty() && rule.needs_instructions) gap = why_no_instructions(launch);
     if (!gap.empty()) {
       subject.explain("findings." + rule.id, gap);
     } else if (auto finding = rule.judge(subject)) {
       finding->id = rule.id;
       launch.findings.push_back(std::move(*finding));
+    } else if (rule.reads_instructions && !gap_in_instructions(launch).empty()) {
+      subject.explain("findings." + rule.id, gap_in_instructions(launch));
     }
   }
   findings::address_to_reader(launch);

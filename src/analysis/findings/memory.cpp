@@ -40,14 +40,17 @@ Result contended_in_l2(const Subject& subject) {
   repaired.l1 *= other_traffic;
   repaired.l2 *= other_traffic;
   const double saved = stall_share(subject, {"lg_throttle", "drain", "long_scoreboard"});
-  return at_line(subject.launch, executions_of({Kind::global_atomic}), gain_from_less_work(subject, repaired, saved).of({
-      .summary = "Atomic operations queue for a few addresses in global memory.",
-      .evidence = fmt::format("The atomic unit of one L2 slice is {} busy, and the average one {}.",
-                              format_percent(counters["l2_atomic_max_pct"].number()),
-                              format_percent(counters["l2_atomic_mean_pct"].number())),
-      .advice =
-          "Combine values in each warp and block first (shuffles, cub::BlockReduce, or a "
-          "copy of the bins in shared memory), then use one atomic for each block."}));
+  return at_line(
+      subject.launch, executions_of({Kind::global_atomic}),
+      gain_from_less_work(subject, repaired, saved)
+          .of({.summary = "Atomic operations queue for a few addresses in global memory.",
+               .evidence = fmt::format(
+                   "The atomic unit of one L2 slice is {} busy, and the average one {}.",
+                   format_percent(counters["l2_atomic_max_pct"].number()),
+                   format_percent(counters["l2_atomic_mean_pct"].number())),
+               .advice =
+                   "Combine values in each warp and block first (shuffles, cub::BlockReduce, or a "
+                   "copy of the bins in shared memory), then use one atomic for each block."}));
 }
 
 Result contended_in_shared_memory(const Subject& subject) {
@@ -69,15 +72,18 @@ Result contended_in_shared_memory(const Subject& subject) {
   repaired.l1 *= share_left(counters["l1_wavefronts"], 3 * retries + clashes);
   const double saved = stall_share(subject, {"mio_throttle", "short_scoreboard"}) *
                        (1 - share_left(counters["l1_wavefronts"], 3 * retries + clashes));
-  return at_line(subject.launch, samples_in({Kind::shared_atomic}), gain_from_less_work(subject, repaired, saved).of({
-      .summary = "Atomic operations queue for a few addresses in shared memory.",
-      .evidence = fmt::format(
-          "Retries and clashes of shared atomics are {} of L1's work.",
-          format_percent(
-              (100 * smaller((3 * retries + clashes) / counters["l1_wavefronts"], 1)).number())),
-      .advice =
-          "Combine a warp's values with shuffles or cub::WarpReduce and let one thread do "
-          "the atomic, or give each warp its own copy of the bins."}));
+  return at_line(
+      subject.launch, samples_in({Kind::shared_atomic}),
+      gain_from_less_work(subject, repaired, saved)
+          .of({.summary = "Atomic operations queue for a few addresses in shared memory.",
+               .evidence = fmt::format(
+                   "Retries and clashes of shared atomics are {} of L1's work.",
+                   format_percent(
+                       (100 * smaller((3 * retries + clashes) / counters["l1_wavefronts"], 1))
+                           .number())),
+               .advice =
+                   "Combine a warp's values with shuffles or cub::WarpReduce and let one thread do "
+                   "the atomic, or give each warp its own copy of the bins."}));
 }
 
 }  // namespace
@@ -85,25 +91,29 @@ Result contended_in_shared_memory(const Subject& subject) {
 Result bank_conflicts(const Subject& subject) {
   const Readings& counters = subject.counters;
   const Value ways = conflict_ways(counters);
-  const auto worst = worst_access(subject.launch, &WorkCounts::wavefronts, &WorkCounts::ideal_wavefronts);
+  const auto worst =
+      worst_access(subject.launch, &WorkCounts::wavefronts, &WorkCounts::ideal_wavefronts);
   if (!(ways >= thresholds().waste_from) || (worst && !worst->wasteful)) return std::nullopt;
 
   Loads repaired = measured_loads(subject);
   repaired.l1 *= share_left(counters["l1_wavefronts"], conflict_wavefronts(counters));
-  const double saved =
-      stall_share(subject, {"mio_throttle", "short_scoreboard"}) * (1 - 1 / *ways);
+  const double saved = stall_share(subject, {"mio_throttle", "short_scoreboard"}) * (1 - 1 / *ways);
   std::string evidence = fmt::format("Conflicts add {} to shared-memory steps, and L1 is {} busy.",
-      format_percent(100 * (*ways - 1)), format_percent(subject.launch.speed_of_light.l1_pct));
+                                     format_percent(100 * (*ways - 1)),
+                                     format_percent(subject.launch.speed_of_light.l1_pct));
   if (worst) evidence = worst->sentence("takes", "steps") + " " + evidence;
-  return gain_from_less_work(subject, repaired, saved).of({
-      .summary = "Threads of a warp queue for the same banks of shared memory.",
-      .evidence = evidence,
-      .advice = looks_padded(subject.launch.shared_bytes.value_or(0))
-          ? "The size of shared memory suggests that its rows have spare elements already. Let "
-            "threadIdx.x run along the last index, or swizzle that index (column ^ row % 32)."
-          : "Make neighbouring threads use neighbouring words. If they walk down a column, pad "
-            "each row by one element (tile[32][33]).",
-      .source = worst ? worst->place : std::nullopt});
+  return gain_from_less_work(subject, repaired, saved)
+      .of({.summary = "Threads of a warp queue for the same banks of shared memory.",
+           .evidence = evidence,
+           .advice = looks_padded(subject.launch.shared_bytes.value_or(0))
+                         ? "The size of shared memory suggests that its rows have spare elements "
+                           "already. Let "
+                           "threadIdx.x run along the last index, or swizzle that index (column ^ "
+                           "row % 32)."
+                         : "Make neighbouring threads use neighbouring words. If they walk down a "
+                           "column, pad "
+                           "each row by one element (tile[32][33]).",
+           .source = worst ? worst->place : std::nullopt});
 }
 
 Result register_spills(const Subject& subject) {
@@ -122,17 +132,20 @@ Result register_spills(const Subject& subject) {
   constexpr double global_wait = 4;
   const double saved = stall_share(subject, {"lg_throttle", "long_scoreboard"}) *
                        *(requests / (requests + global_wait * counters["global_requests"]));
-  return at_line(subject.launch, samples_in({Kind::local}), gain_from_less_work(subject, repaired, saved).of({
-      .summary = "Values that should be in registers live in local memory.",
-      .evidence = fmt::format("Local memory takes {} of the instructions and moves {}, against {} "
-                              "for global memory.",
-                              format_percent((100 * requests / counters["instructions"]).number()),
-                              format_bytes(*sectors * sector_bytes),
-                              format_bytes(*counters["global_sectors"] * sector_bytes)),
-      .advice =
-          "Compile with -Xptxas -v. If it reports spills, relax __launch_bounds__ or "
-          "-maxrregcount, or keep fewer values live. If it reports only a stack frame, "
-          "unroll the loops that index a thread's arrays."}));
+  return at_line(
+      subject.launch, samples_in({Kind::local}),
+      gain_from_less_work(subject, repaired, saved)
+          .of({.summary = "Values that should be in registers live in local memory.",
+               .evidence =
+                   fmt::format("Local memory takes {} of the instructions and moves {}, against {} "
+                               "for global memory.",
+                               format_percent((100 * requests / counters["instructions"]).number()),
+                               format_bytes(*sectors * sector_bytes),
+                               format_bytes(*counters["global_sectors"] * sector_bytes)),
+               .advice =
+                   "Compile with -Xptxas -v. If it reports spills, relax __launch_bounds__ or "
+                   "-maxrregcount, or keep fewer values live. If it reports only a stack frame, "
+                   "unroll the loops that index a thread's arrays."}));
 }
 
 Result atomic_contention(const Subject& subject) {

@@ -111,15 +111,24 @@ Estimate gain_from_less_work(const Subject& subject, const Loads& repaired, doub
   const double saturated = std::max(saturated_load(), before / active);
   // The waiting that, together with the busiest unit's work, makes up the measured time.
   const double power = thresholds().overlap_power;
-  const double waiting =
-      std::pow(std::max(std::pow(active, power) - std::pow(before / saturated, power), 0.0), 1 / power);
+  const double waiting = std::pow(
+      std::max(std::pow(active, power) - std::pow(before / saturated, power), 0.0), 1 / power);
   // Near saturation, a warp queues for the busiest unit whichever stall it shows.
   constexpr double queues_from = 0.92;
   const double after = busiest_on_active_sms(subject, repaired);
-  const double queueing = std::max((before / active / saturated - queues_from) / (1 - queues_from), 0.0);
-  const double left = (1 - std::min(saved, 1.0)) * (queueing > 0 ? 1 - queueing * (1 - after / before) : 1);
+  const double queueing =
+      std::max((before / active / saturated - queues_from) / (1 - queues_from), 0.0);
+  const double left =
+      (1 - std::min(saved, 1.0)) * (queueing > 0 ? 1 - queueing * (1 - after / before) : 1);
   const double work = combined(waiting * left, after / saturated);
   return gain_from_time(subject, 1 - active + work, least_time(repaired));
+}
+
+Estimate gain_from_even_shares(const Subject& subject, double used) {
+  const double active = *subject.active_share();
+  const Loads loads = measured_loads(subject);
+  const double work = std::max(active * used, loads.busiest() / saturated_load());
+  return gain_from_time(subject, 1 - active + work, least_time(loads));
 }
 
 Estimate gain_from_more_warps(const Subject& subject, const Loads& repaired, double factor) {

@@ -46,6 +46,8 @@ struct Estimate {
 Estimate gain_from_less_work(const Subject& subject, const Loads& repaired, double saved);
 /// For one that lets `factor` times as many warps share the work, which has the `repaired` loads.
 Estimate gain_from_more_warps(const Subject& subject, const Loads& repaired, double factor);
+/// For one that keeps the whole GPU as busy as the fraction `used` of it is now.
+Estimate gain_from_even_shares(const Subject& subject, double used);
 /// For one after which the kernel takes the fraction `time` of its duration, and at least `least`.
 Estimate gain_from_time(const Subject& subject, double time, double least);
 

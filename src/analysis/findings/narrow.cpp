@@ -80,16 +80,21 @@ Result narrow_accesses(const Subject& subject) {
   constexpr double mostly_loading = 0.3;
   const bool combines = combines_single_items(subject);
   if (!combines && global_waits(subject) < mostly_loading) return std::nullopt;
-  const Estimate gain = combines ? gain_from_two_items(subject) : gain_from_widening(subject, *bytes);
-  return at_line(subject.launch, waits, gain.of({
-      .summary = "Each warp has too few bytes on their way to keep DRAM busy.",
-      .evidence = fmt::format("A warp's global access moves {} of a possible 512 bytes, and DRAM is {} busy.",
-                              format_number(bytes.number()),
-                              format_percent(subject.launch.speed_of_light.dram_pct)),
-      .advice = combines ? "Let each thread load several items, such as a float4, before the block "
-                           "combines them. Launch fewer threads to match."
-                         : "Give each thread 16 adjacent bytes, and move them in one access (float4, "
-                           "or eight halves). Or load several items before using the first."}));
+  const Estimate gain =
+      combines ? gain_from_two_items(subject) : gain_from_widening(subject, *bytes);
+  return at_line(
+      subject.launch, waits,
+      gain.of({.summary = "Each warp has too few bytes on their way to keep DRAM busy.",
+               .evidence = fmt::format(
+                   "A warp's global access moves {} of a possible 512 bytes, and DRAM is {} busy.",
+                   format_number(bytes.number()),
+                   format_percent(subject.launch.speed_of_light.dram_pct)),
+               .advice =
+                   combines
+                       ? "Let each thread load several items, such as a float4, before the block "
+                         "combines them. Launch fewer threads to match."
+                       : "Give each thread 16 adjacent bytes, and move them in one access (float4, "
+                         "or eight halves). Or load several items before using the first."}));
 }
 
 }  // namespace kanalyze::analysis::findings

@@ -66,18 +66,21 @@ Result small_grid(const Subject& subject) {
   // which also makes their accesses adjacent.
   const Loads repaired = is_scattered(subject) ? coalesced_loads(subject) : measured_loads(subject);
   const std::int64_t room = *launch.occupancy.blocks_per_sm * device.sm_count;
-  Result finding = gain_from_more_warps(subject, repaired, 1 / waves).of({
-      .summary = "The grid is too small to fill the GPU.",
-      .evidence =
-          fmt::format("It has {} of {} threads, and {} SMs have room for {} such blocks.",
-                      counted(std::llround(subject.blocks()), "block"),
-                      whole(subject.threads_per_block()), device.sm_count, format_count(room)),
-      .advice = fmt::format("Give each thread less work and launch at least {} blocks. If there is "
-                            "too little work for that, make the problem larger or batch launches.",
-                            format_count(room))});
+  Result finding =
+      gain_from_more_warps(subject, repaired, 1 / waves)
+          .of({.summary = "The grid is too small to fill the GPU.",
+               .evidence = fmt::format(
+                   "It has {} of {} threads, and {} SMs have room for {} such blocks.",
+                   counted(std::llround(subject.blocks()), "block"),
+                   whole(subject.threads_per_block()), device.sm_count, format_count(room)),
+               .advice = fmt::format(
+                   "Give each thread less work and launch at least {} blocks. If there is "
+                   "too little work for that, make the problem larger or batch launches.",
+                   format_count(room))});
   // A single block's work may not divide at all, unless it has data for every thread of the GPU.
   const Value dram_bytes = counters["dram_read"] + counters["dram_write"];
-  const Value words = smaller(dram_bytes, counters["global_bytes"].otherwise(dram_bytes)) / sizeof(float);
+  const Value words =
+      smaller(dram_bytes, counters["global_bytes"].otherwise(dram_bytes)) / sizeof(float);
   if (finding && subject.blocks() == 1 && !(words >= device.sm_count * device.max_threads_per_sm)) {
     finding->estimated_speedup.reset();
     finding->speedup_range.reset();
@@ -99,18 +102,22 @@ Result tail_effect(const Subject& subject) {
 
   const std::int64_t wave = *occupancy.blocks_per_sm * device.sm_count;
   const bool shape_explains = Estimate{1 / by_shape}.worthwhile() || *occupancy.waves < 1;
-  return at_kernel(launch, gain_from_more_warps(subject, measured_loads(subject), 1 / used).of({
-      .summary = "Much of the GPU stands idle while the last blocks finish.",
-      .evidence = fmt::format("{} blocks make {:.2f} waves of {}, and the average SM has work for "
-                              "{} as long as the last one to finish.",
-                              whole(subject.blocks()), *occupancy.waves, format_count(wave),
-                              format_percent(100 * *busy_sms)),
-      .advice =
-          shape_explains
-              ? fmt::format("Launch a multiple of {} blocks with a grid-stride loop, or cut "
-                            "the work into many more, shorter blocks.",
-                            format_count(wave))
-              : "Some blocks take far longer than the rest: start those first, or split them."}));
+  return at_kernel(
+      launch,
+      gain_from_even_shares(subject, used)
+          .of({.summary = "Much of the GPU stands idle while the last blocks finish.",
+               .evidence =
+                   fmt::format("{} blocks make {:.2f} waves of {}, and the average SM has work for "
+                               "{} as long as the last one to finish.",
+                               whole(subject.blocks()), *occupancy.waves, format_count(wave),
+                               format_percent(100 * *busy_sms)),
+               .advice = shape_explains
+                             ? fmt::format(
+                                   "Launch a multiple of {} blocks with a grid-stride loop, or cut "
+                                   "the work into many more, shorter blocks.",
+                                   format_count(wave))
+                             : "Some blocks take far longer than the rest: start those first, or "
+                               "split them."}));
 }
 
 Result low_occupancy(const Subject& subject) {
@@ -121,20 +128,23 @@ Result low_occupancy(const Subject& subject) {
   // More room helps only as far as there are blocks waiting for it.
   double factor = std::min(100 / *occupancy.theoretical_pct, *occupancy.waves);
   if (occupancy.limiter == "registers") {
-    // Warps that queue for the scheduler show that the registers already buy enough independent work.
+    // Warps that queue for the scheduler show that the registers already buy enough independent
+    // work.
     constexpr double enough_queueing = 0.15;
     if (stall_share(subject, {"not_selected", "math_pipe_throttle"}) > enough_queueing)
       return std::nullopt;
     factor = std::min(factor, 1.5);  // A rewrite seldom frees more than a third of the registers.
   }
   auto [cap, advice] = occupancy_cap(subject, factor);
-  return at_kernel(launch, gain_from_more_warps(subject, measured_loads(subject), factor).of({
-      .summary = "Too few warps fit on an SM to hide each other's waits.",
-      .evidence = fmt::format("With {}, an SM holds {}: {} occupancy, of which {} was reached.",
-                              cap, counted(*occupancy.blocks_per_sm, "block"),
-                              format_percent(occupancy.theoretical_pct),
-                              format_percent(occupancy.achieved_pct)),
-      .advice = std::move(advice)}));
+  return at_kernel(
+      launch, gain_from_more_warps(subject, measured_loads(subject), factor)
+                  .of({.summary = "Too few warps fit on an SM to hide each other's waits.",
+                       .evidence = fmt::format(
+                           "With {}, an SM holds {}: {} occupancy, of which {} was reached.", cap,
+                           counted(*occupancy.blocks_per_sm, "block"),
+                           format_percent(occupancy.theoretical_pct),
+                           format_percent(occupancy.achieved_pct)),
+                       .advice = std::move(advice)}));
 }
 
 Result small_blocks(const Subject& subject) {
@@ -158,15 +168,18 @@ Result small_blocks(const Subject& subject) {
   const double more_warps = std::min(starts_limit ? good_occupancy_pct / *occupancy.achieved_pct
                                                   : 100 / *occupancy.theoretical_pct,
                                      starts_limit ? good_threads : std::max(*occupancy.waves, 2.0));
-  return at_kernel(launch, gain_from_more_warps(subject, repaired, more_warps / lanes).of({
-      .summary = "The blocks are too small to fill an SM.",
-      .evidence = fmt::format(
-          "With {} of {}, {}, and occupancy is {}.", counted(std::llround(subject.blocks()), "block"),
-          counted(std::llround(threads), "thread"),
-          starts_limit ? "the GPU starts blocks as fast as it can"
-                       : "an SM holds " + counted(*occupancy.blocks_per_sm, "block"),
-          format_percent(occupancy.achieved_pct)),
-      .advice = "Use blocks of 256 threads, and fewer of them."}));
+  return at_kernel(
+      launch,
+      gain_from_more_warps(subject, repaired, more_warps / lanes)
+          .of({.summary = "The blocks are too small to fill an SM.",
+               .evidence = fmt::format(
+                   "With {} of {}, {}, and occupancy is {}.",
+                   counted(std::llround(subject.blocks()), "block"),
+                   counted(std::llround(threads), "thread"),
+                   starts_limit ? "the GPU starts blocks as fast as it can"
+                                : "an SM holds " + counted(*occupancy.blocks_per_sm, "block"),
+                   format_percent(occupancy.achieved_pct)),
+               .advice = "Use blocks of 256 threads, and fewer of them."}));
 }
 
 Result barrier_waits(const Subject& subject) {
@@ -192,20 +205,24 @@ Result barrier_waits(const Subject& subject) {
   repaired.l1 *= 1 - unconflicted * (1 - left);
   // Warps also wait there for others' loads, which no rearrangement of barriers shortens.
   const double loading = stall_share(subject, {"long_scoreboard", "barrier"}) - at_barrier;
-  const double saved = at_barrier * (has_idle_threads ? 1 : std::max(1 - loading / at_barrier, 0.0)) +
-                       (1 - at_barrier - loading) * (1 - left);
+  const double saved =
+      at_barrier * (has_idle_threads ? 1 : std::max(1 - loading / at_barrier, 0.0)) +
+      (1 - at_barrier - loading) * (1 - left);
   const auto waits = [](const Instruction& one) {
     return one.stalls.contains("barrier") ? one.stalls.at("barrier") : 0;
   };
-  return at_line(subject.launch, has_idle_threads ? executions_of({Kind::barrier}) : waits,
-                 gain_from_less_work(subject, repaired, saved).of({
-      .summary = "Few threads work while the rest of the block waits at a barrier.",
-      .evidence = fmt::format("Warps spend {} of their time at barriers, and {} of 32 threads take "
-                              "part in the average instruction.",
-                              format_percent(100 * at_barrier), format_number(threads.number())),
-      .advice = "Let each thread handle several items before the first barrier, and combine a "
-                "warp's values with shuffles (__shfl_down_sync or cub::BlockReduce). Share any "
-                "step that one thread does alone among all of them."}));
+  return at_line(
+      subject.launch, has_idle_threads ? executions_of({Kind::barrier}) : waits,
+      gain_from_less_work(subject, repaired, saved)
+          .of({.summary = "Few threads work while the rest of the block waits at a barrier.",
+               .evidence = fmt::format(
+                   "Warps spend {} of their time at barriers, and {} of 32 threads take "
+                   "part in the average instruction.",
+                   format_percent(100 * at_barrier), format_number(threads.number())),
+               .advice =
+                   "Let each thread handle several items before the first barrier, and combine a "
+                   "warp's values with shuffles (__shfl_down_sync or cub::BlockReduce). Share any "
+                   "step that one thread does alone among all of them."}));
 }
 
 }  // namespace kanalyze::analysis::findings

@@ -23,9 +23,11 @@ struct Precision {
 };
 
 constexpr std::array precisions = {
-    Precision{"FP32", "fadd", "fmul", "ffma", "FFMA", "tf32",
-              "If three digits in each input will do, call cuBLAS with CUBLAS_COMPUTE_32F_FAST_TF32 "
-              "or with bf16 inputs, or use CUTLASS.", &Flops::fp32},
+    Precision{
+        "FP32", "fadd", "fmul", "ffma", "FFMA", "tf32",
+        "If three digits in each input will do, call cuBLAS with CUBLAS_COMPUTE_32F_FAST_TF32 "
+        "or with bf16 inputs, or use CUTLASS.",
+        &Flops::fp32},
     Precision{"FP16", "hadd", "hmul", "hfma", "HFMA2", "fp16",
               "Call cuBLAS, or use CUTLASS or the wmma functions.", &Flops::fp16}};
 
@@ -37,7 +39,8 @@ bool is_product(const Subject& subject, const Precision& precision) {
   const Loads loads = measured_loads(subject);
   constexpr double most_other = 0.1;
   return counters[precision.add] + counters[precision.multiply] < most_other * fused &&
-         loads.xu < most_other * loads.narrow_flops && loads.lsu > most_other * loads.narrow_flops &&
+         loads.xu < most_other * loads.narrow_flops &&
+         loads.lsu > most_other * loads.narrow_flops &&
          2 * fused >= thresholds().product_from_flops_per_byte *
                           (counters["dram_read"] + counters["dram_write"]);
 }
@@ -74,15 +77,19 @@ Result tensor_cores_unused(const Subject& subject) {
     return std::nullopt;
   }
   // While loads limit a kernel, its counters alone could be those of many other kernels.
-  const bool at_full_speed =
-      launch.library || 100 * measured_loads(subject).narrow_flops >= thresholds().latency_below_pct;
+  const bool at_full_speed = launch.library || 100 * measured_loads(subject).narrow_flops >=
+                                                   thresholds().latency_below_pct;
   if (!multiplies_data(launch, precision.opcode).value_or(at_full_speed)) return std::nullopt;
   const double rate = *flops * 1e9 / *launch.duration_ns;
-  Result finding = gain_of_good_product(subject, rate / *peak->second).of({
-      .summary = fmt::format("This looks like a matrix product in {}, which the tensor cores could do.", precision.name),
-      .evidence = fmt::format("It runs at {}, where the tensor cores' peak for {} is {}.",
-                              format_flop_rate(rate), precision.tensor_type, format_flop_rate(peak->second)),
-      .advice = precision.advice});
+  Result finding =
+      gain_of_good_product(subject, rate / *peak->second)
+          .of({.summary = fmt::format(
+                   "This looks like a matrix product in {}, which the tensor cores could do.",
+                   precision.name),
+               .evidence = fmt::format("It runs at {}, where the tensor cores' peak for {} is {}.",
+                                       format_flop_rate(rate), precision.tensor_type,
+                                       format_flop_rate(peak->second)),
+               .advice = precision.advice});
   // The gain is then that of a rewrite.
   if (finding && !at_full_speed) {
     finding->estimated_speedup.reset();
@@ -104,15 +111,20 @@ Result unaligned_product(const Subject& subject) {
   if (is_fp64 || elements >= needed || !launch.roofline || !launch.roofline->peak_flops_per_s)
     return std::nullopt;
   const Roofline& roofline = *launch.roofline;
-  return at_kernel(launch, gain_of_good_product(subject, *roofline.flops_per_s / *roofline.peak_flops_per_s).of({
-      .summary = "A dimension or an address of this product is unaligned, so a slow kernel runs it.",
-      .evidence = fmt::format("It loads {} at a time, and runs at {} of a possible {}.",
-                              counted(elements, "element"), format_flop_rate(roofline.flops_per_s),
-                              format_flop_rate(roofline.peak_flops_per_s)),
-      .advice = fmt::format("Pad every dimension of the product to a multiple of {}, or better of 64, "
-                            "such as a vocabulary of 50,257 to 50,304. Start slices at such "
-                            "multiples too.",
-                            needed)}));
+  return at_kernel(
+      launch,
+      gain_of_good_product(subject, *roofline.flops_per_s / *roofline.peak_flops_per_s)
+          .of({.summary = "A dimension or an address of this product is unaligned, so a slow "
+                          "kernel runs it.",
+               .evidence =
+                   fmt::format("It loads {} at a time, and runs at {} of a possible {}.",
+                               counted(elements, "element"), format_flop_rate(roofline.flops_per_s),
+                               format_flop_rate(roofline.peak_flops_per_s)),
+               .advice = fmt::format(
+                   "Pad every dimension of the product to a multiple of {}, or better of 64, "
+                   "such as a vocabulary of 50,257 to 50,304. Start slices at such "
+                   "multiples too.",
+                   needed)}));
 }
 
 }  // namespace kanalyze::analysis::findings

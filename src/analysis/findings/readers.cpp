@@ -80,7 +80,8 @@ void address_to_reader(Launch& launch) {
   const std::span<const Wording> table =
       launch.library == "Triton" ? std::span<const Wording>(for_triton) : for_callers;
   // The slow kernel's other flaws go away with it.
-  const bool is_unaligned = std::ranges::count(launch.findings, "unaligned_product", &Finding::id) > 0;
+  const bool is_unaligned =
+      std::ranges::count(launch.findings, "unaligned_product", &Finding::id) > 0;
   std::vector<Finding> kept;
   for (Finding& finding : launch.findings) {
     const auto wording = std::ranges::find(table, finding.id, &Wording::id);

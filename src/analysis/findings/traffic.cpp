@@ -69,10 +69,10 @@ Finding scatter_evidence(const Subject& subject) {
     return {.evidence = worst->sentence("touches", "sectors of 32 bytes"), .source = worst->place};
   }
   const Value requests = counters["global_requests"];
-  return {.evidence =
-              fmt::format("A warp's global access touches {} sectors of 32 bytes where {} would do.",
-                          format_number((counters["global_sectors"] / requests).number()),
-                          format_number((needed_sectors(counters) / requests).number()))};
+  return {.evidence = fmt::format(
+              "A warp's global access touches {} sectors of 32 bytes where {} would do.",
+              format_number((counters["global_sectors"] / requests).number()),
+              format_number((needed_sectors(counters) / requests).number()))};
 }
 
 double waits_saved_by_coalescing(const Subject& subject, const Loads& repaired) {
@@ -83,14 +83,17 @@ double waits_saved_by_coalescing(const Subject& subject, const Loads& repaired) 
 }
 
 void drop_requests(const Readings& counters, Value requests, double removed, Loads& loads) {
-  const Value all = counters["global_requests"] + counters["shared_loads"] + counters["shared_stores"];
-  const Value integer = (counters["integer_instructions"] / threads_per_instruction(counters)).otherwise(requests);
+  const Value all =
+      counters["global_requests"] + counters["shared_loads"] + counters["shared_stores"];
+  const Value integer =
+      (counters["integer_instructions"] / threads_per_instruction(counters)).otherwise(requests);
   // Integer work beyond a few instructions an access is for something else.
   constexpr double most_per_access = 8;
   const Value indexing = smaller(integer, most_per_access * requests);
   loads.issue *= share_left(counters["instructions"], removed * (requests + indexing));
   loads.alu *= share_left(integer, removed * indexing);
-  loads.fma = std::max(loads.fma * share_left(integer, removed * indexing), std::min(loads.fma, loads.narrow_flops));
+  loads.fma = std::max(loads.fma * share_left(integer, removed * indexing),
+                       std::min(loads.fma, loads.narrow_flops));
   loads.lsu *= share_left(all, removed * requests);
 }
 

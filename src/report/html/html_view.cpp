@@ -92,7 +92,8 @@ std::vector<Level> levels(const Launch& launch) {
            rounded(roofline.l1_flops_per_byte),
            rounded(launch.peak.l1_bytes_per_s)},
           {"L2",
-           efficiency.l2_read_hit_pct ? format_percent(efficiency.l2_read_hit_pct) + " read hits" : hits(efficiency.l2_hit_pct),
+           efficiency.l2_read_hit_pct ? format_percent(efficiency.l2_read_hit_pct) + " read hits"
+                                      : hits(efficiency.l2_hit_pct),
            {traffic(bytes.l2, "")},
            rounded(bytes.l2),
            rounded(roofline.l2_flops_per_byte),
@@ -175,7 +176,8 @@ void write_data(std::ostream& out, const Outline& outline) {
 void write_scripts(std::ostream& out) {
   out << "<!--\n" << asset("LICENSE") << "-->\n";
   out << "<script>" << asset("chart.min.js") << "</script>\n<script>\n\"use strict\";\n";
-  for (const char* name : {"dom.js", "table.js", "roofline.js", "source.js", "launch.js", "report.js"}) {
+  for (const char* name :
+       {"dom.js", "table.js", "roofline.js", "source.js", "launch.js", "report.js"}) {
     out << asset(name);
   }
   out << "</script>\n";

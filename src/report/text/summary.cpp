@@ -66,7 +66,8 @@ void write_stalls(std::ostream& out, const Card& card, const TextStyle& style) {
 
 void write_mix(std::ostream& out, const Card& card, const TextStyle& style) {
   Phrases kinds;
-  for (const Bar& kind : first(card.mix, most_kinds, style)) kinds.add(kind.note + " " + kind.value);
+  for (const Bar& kind : first(card.mix, most_kinds, style))
+    kinds.add(kind.note + " " + kind.value);
   if (!card.mix.empty()) write_paragraph(out, fact_lead("Mix"), kinds.joined(), style);
 }
 

@@ -240,7 +240,8 @@ std::vector<Bar> mix(const Launch& launch) {
 
 Advice advice(const Finding& finding) {
   Advice made{finding.id, "", finding.summary, finding.evidence, finding.advice};
-  if (finding.estimated_speedup) made.gain = fmt::format("est. {:.2f}x", *finding.estimated_speedup);
+  if (finding.estimated_speedup)
+    made.gain = fmt::format("est. {:.2f}x", *finding.estimated_speedup);
   if (const auto& range = finding.speedup_range)
     made.gain += fmt::format(" ({:.1f} to {:.1f})", range->front(), range->back());
   if (finding.source) {

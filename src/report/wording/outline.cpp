@@ -91,8 +91,7 @@ std::string next_step(const Report& report) {
   if (set != "full" && !any([](const Launch& launch) { return !launch.stalls.empty(); })) {
     return "--set full adds stalls, memory efficiency and more findings.";
   }
-  if (!report.options.source &&
-      any([](const Launch& launch) { return !launch.verdict.at_roof; })) {
+  if (!report.options.source && any([](const Launch& launch) { return !launch.verdict.at_roof; })) {
     return "--source shows the line of each finding, and checks for expensive arithmetic.";
   }
   return "";

@@ -46,7 +46,8 @@ CodeRow row_of(std::int64_t samples, double all_samples, std::string_view stall,
 }
 
 CodeRow instruction_row(const Instruction& instruction, double all_samples) {
-  const auto main = std::ranges::max_element(instruction.stalls, {}, [](auto& s) { return s.second; });
+  const auto main =
+      std::ranges::max_element(instruction.stalls, {}, [](auto& s) { return s.second; });
   CodeRow row = row_of(samples_of(instruction), all_samples,
                        main != instruction.stalls.end() ? main->first : "", instruction.counts);
   row.place = fmt::format("{:04x}", instruction.offset);
@@ -101,7 +102,8 @@ std::vector<CodeRow> annotated_source(const Launch& launch) {
 
   std::vector<std::size_t> order(lines.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t i) { return std::tie(lines[i].file, lines[i].line); });
+  std::ranges::sort(order, {},
+                    [&](std::size_t i) { return std::tie(lines[i].file, lines[i].line); });
   std::vector<CodeRow> rows;
   const auto add_instructions = [&](std::size_t group) {
     for (const Instruction* one : groups[group]) rows.push_back(instruction_row(*one, all_samples));

@@ -28,7 +28,8 @@ struct CodeRow {
   std::string share, stall, executed, threads, waste;
   std::string findings;  ///< The ids of those that name this line.
   bool is_instruction = false;
-  KANALYZE_FIELDS(place, text, pct, share, stall, executed, threads, waste, findings, is_instruction)
+  KANALYZE_FIELDS(place, text, pct, share, stall, executed, threads, waste, findings,
+                  is_instruction)
 };
 
 /// Every line that ran, in the order of its file, each followed by its instructions.

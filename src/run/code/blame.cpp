@@ -23,7 +23,8 @@ class Blame {
  public:
   Blame(const Listing& listing, const std::vector<Instruction>& code)
       : listing_(listing), code_(code), before_(code.size()) {
-    const bool counted = std::ranges::any_of(code, [](auto& one) { return one.counts.has_value(); });
+    const bool counted =
+        std::ranges::any_of(code, [](auto& one) { return one.counts.has_value(); });
     std::optional<std::size_t> last;
     for (std::size_t i = 0; i < code.size(); ++i) {
       kinds_.push_back(kind_of(code[i]));

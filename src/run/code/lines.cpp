@@ -97,12 +97,30 @@ std::string readable(std::string_view symbol) {
 }  // namespace
 
 bool is_library_file(std::string_view path) {
-  constexpr auto marks = std::to_array<std::string_view>(
-      {"/usr/include/",   "/usr/local/cuda", "-linux/include/", "/include/c++/", "/include/crt/",
-       "/include/cuda",   "/include/sm_",    "/include/device_", "/cooperative_groups", "/site-packages/",
-       "/dist-packages/", "/cccl/",          "/cub/",           "/thrust/",      "/include/cutlass/",
-       "/include/cute/",  "/Kokkos_",        "/include/RAJA/",  "/include/camp/", "/desul/",
-       "/Eigen/",         "/triton/language/", "/helper_math.h"});
+  constexpr auto marks = std::to_array<std::string_view>({"/usr/include/",
+                                                          "/usr/local/cuda",
+                                                          "-linux/include/",
+                                                          "/include/c++/",
+                                                          "/include/crt/",
+                                                          "/include/cuda/",
+                                                          "/include/cuda_",
+                                                          "/include/sm_",
+                                                          "/include/device_atomic_functions",
+                                                          "/cooperative_groups",
+                                                          "/site-packages/",
+                                                          "/dist-packages/",
+                                                          "/cccl/",
+                                                          "/cub/",
+                                                          "/thrust/",
+                                                          "/include/cutlass/",
+                                                          "/include/cute/",
+                                                          "/Kokkos_",
+                                                          "/include/RAJA/",
+                                                          "/include/camp/",
+                                                          "/desul/",
+                                                          "/Eigen/",
+                                                          "/triton/language/",
+                                                          "/helper_math.h"});
   return std::ranges::any_of(
       marks, [&](std::string_view mark) { return path.find(mark) != std::string_view::npos; });
 }
@@ -123,8 +141,8 @@ void add_up_by_line(std::vector<RanFunction> functions, Launch& launch) {
     const Shares shares = attribution.shares(site);
     if (shares.empty()) continue;
     for (const auto& [place, share] : shares) sums[place].add(*site.instruction, share);
-    sums[std::ranges::max_element(shares, {}, &Shares::value_type::second)->first].instructions.push_back(
-        site.instruction);
+    sums[std::ranges::max_element(shares, {}, &Shares::value_type::second)->first]
+        .instructions.push_back(site.instruction);
   }
   std::vector<std::pair<SourceLine, const Sum*>> lines;
   lines.reserve(sums.size());

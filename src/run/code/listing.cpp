@@ -50,7 +50,8 @@ Listing read_function(const device::Elf& elf, const Elf64_Sym& function) {
 class SectionReader {
  public:
   /// nvdisasm names a place only when it changes, even from one section to the next.
-  SectionReader(Listing& listing, std::vector<Place>& places) : listing_(listing), places_(places) {}
+  SectionReader(Listing& listing, std::vector<Place>& places)
+      : listing_(listing), places_(places) {}
 
   void read(const std::string& line) {
     static const RE2 place(R"re(\s*//## File "(.*?)", line (\d+)(?: inlined at .*)?)re");
@@ -139,11 +140,11 @@ Listings list_functions(const std::filesystem::path& cubin, const std::set<std::
   } else if (!indices.empty()) {
     try {
       constexpr std::chrono::seconds patience(120);
-      add_disassembly(
-          launch::output_of({nvdisasm, "--print-code", "--print-line-info-inline", "--no-dataflow",
-                             "--cuda-function-index", fmt::to_string(fmt::join(indices, ",")), cubin},
-                            patience),
-          listings.by_function);
+      add_disassembly(launch::output_of(
+                          {nvdisasm, "--print-code", "--print-line-info-inline", "--no-dataflow",
+                           "--cuda-function-index", fmt::to_string(fmt::join(indices, ",")), cubin},
+                          patience),
+                      listings.by_function);
     } catch (const Error& error) {
       listings.why_no_text =
           fmt::format("{} It may be older than the program's code: put a newer one first on PATH.",

@@ -143,7 +143,9 @@ void CodeResolver::resolve(const journal::Measured& measured, Launch& launch) co
   std::ranges::stable_partition(functions, [&](auto& one) { return one.name == launch.mangled; });
   add_up_by_line(std::move(functions), launch);
 
-  if (measured.no_counts_reason) launch.unknown["instructions.counts"] = "Instructions have no counts. " + *measured.no_counts_reason;
+  if (measured.no_counts_reason)
+    launch.unknown["instructions.counts"] =
+        "Instructions have no counts. " + *measured.no_counts_reason;
   if (!measured.dropped_samples && !measured.no_source_reason) return;  // No --source.
   const std::string no_samples = measured.no_source_reason.value_or(
       "No sample was attributed to the kernel. It is too short, or was loaded while another "

@@ -8,6 +8,7 @@
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
+#include <cupti_sass_metrics.h>
 #include <cupti_target.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "stand_in/cupti/release.hpp"
 #include "stand_in/driver/calls.hpp"
@@ -311,4 +313,21 @@ CUPTI(cuptiPCSamplingGetNumStallReasons, CUpti_PCSamplingGetNumStallReasonsParam
 CUPTI(cuptiPCSamplingGetStallReasons, CUpti_PCSamplingGetStallReasonsParams*) {}
 CUPTI(cuptiPCSamplingSetConfigurationAttribute, CUpti_PCSamplingConfigurationInfoParams*) {}
 CUPTI(cuptiPCSamplingGetData, CUpti_PCSamplingGetDataParams*) {}
+
+// So do the SASS metrics. A GPU takes only one configuration, and enabling twice fails.
+CUPTI(cuptiSassMetricsGetProperties, CUpti_SassMetrics_GetProperties_Params*) {}
+CUPTI(cuptiSassMetricsSetConfig, CUpti_SassMetricsSetConfig_Params* p) {
+  static std::array<bool, device_count> configured{};
+  if (std::exchange(configured.at(p->deviceIndex), true))
+    crash("SASS metrics were configured again");
+}
+CUPTI(cuptiSassMetricsEnable, CUpti_SassMetricsEnable_Params* p) {
+  if (holders[live(p->ctx).device] != nullptr) crash("SASS metrics began beside other profiling");
+  take_counters(p->ctx->device, p);
+}
+CUPTI(cuptiSassMetricsDisable, CUpti_SassMetricsDisable_Params* p) {
+  holders[p->ctx->device] = nullptr;
+}
+CUPTI(cuptiSassMetricsGetDataProperties, CUpti_SassMetricsGetDataProperties_Params*) {}
+
 CUPTI(cuptiGetCubinCrc, CUpti_GetCubinCrcParams* p) { p->cubinCrc = p->cubinSize; }

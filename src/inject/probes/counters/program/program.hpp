@@ -13,7 +13,7 @@ namespace kanalyze::inject {
 /// All that is known of the profiled program's CUDA state.
 struct ProgramState {
   ProgramState(const Plan& plan, Selector::Environment environment)
-      : selector(plan, std::move(environment)), 
+      : selector(plan, std::move(environment)),
         modules(plan.options.source ? plan.capture_directory : "") {}
 
   Selector selector;
