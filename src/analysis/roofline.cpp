@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analysis/steps.hpp"
+#include "metrics/thresholds.hpp"
 
 namespace kanalyze::analysis {
 namespace {
@@ -32,8 +33,8 @@ std::vector<Roof> arithmetic_roofs(const Subject& subject) {
                                      launch.peak.tensor_flops_per_s.at(type))});
   }
   // Without their counts, a kernel on the tensor cores would seem to do no arithmetic.
-  constexpr double stray_tensor_pct = 1;
-  if (launch.flops.tensor.empty() && launch.speed_of_light.tensor_pct > stray_tensor_pct) {
+  if (launch.flops.tensor.empty() &&
+      launch.speed_of_light.tensor_pct > metrics::thresholds().stray_tensor_pct) {
     const Value uncounted = subject.derived("flops.tensor", std::nullopt);
     roofs.push_back({"tensor", uncounted, uncounted});
   }

@@ -47,6 +47,10 @@ bool Subject::fp16_only_moves() const {
          fp16_pct() < most_instructions_share * counters["issue_pct"];
 }
 
+bool Subject::uses_tensor_cores() const {
+  return launch.speed_of_light.tensor_pct > metrics::thresholds().stray_tensor_pct;
+}
+
 bool Subject::is_tensor_kernel() const {
   return launch.speed_of_light.tensor_pct >= metrics::thresholds().tensor_kernel_from_pct;
 }

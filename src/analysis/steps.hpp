@@ -35,6 +35,7 @@ struct Subject {
   [[nodiscard]] Value fp16_pct() const;
   /// Compilers load some constants with an FP16 multiply-add, so a few of those alone mean nothing.
   [[nodiscard]] bool fp16_only_moves() const;
+  [[nodiscard]] bool uses_tensor_cores() const;
   /// Such kernels spend registers and shared memory on purpose, to hide waits by pipelining.
   [[nodiscard]] bool is_tensor_kernel() const;
 };

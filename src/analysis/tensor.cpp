@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "analysis/steps.hpp"
+#include "metrics/thresholds.hpp"
 
 namespace kanalyze::analysis {
 namespace {
 
-/// Plain FP16 arithmetic and the loading of constants leave about this much in `tensor_pct`.
-constexpr double stray_pct = 1;
+using metrics::thresholds;
 
 /// The chip reports its peak with 2:4 sparsity, which only sparse products can reach.
 Value peak_for(const Subject& subject, const std::string& type, Value operations) {
@@ -42,7 +42,8 @@ void complete_on_hopper(const Subject& subject, Value counted_pct) {
       counted_pct - add(subject, "tf32", tf32, dense("tf32")) -
       add(subject, "fp8", counters["hopper_fp8"], dense("fp8")) -
       add(subject, "int8", within(counters["hopper_integer_pct"], dense("int8")), dense("int8"));
-  add(subject, "16bit", rest < stray_pct ? 0 : within(rest, dense("bf16")), dense("bf16"));
+  add(subject, "16bit", rest < thresholds().stray_tensor_pct ? 0 : within(rest, dense("bf16")),
+      dense("bf16"));
 }
 
 }  // namespace
@@ -60,7 +61,8 @@ void derive_tensor_flops(const Subject& subject) {
   const bool has_every_type = counters.collected("tensor_ops_int8");
   if (counters.collected("hopper_tf32_by_groups") && !counters.collected("tensor_ops_bf16")) {
     complete_on_hopper(subject, counted_pct);
-  } else if (!has_every_type && counted <= 0 && launch.speed_of_light.tensor_pct > stray_pct) {
+  } else if (!has_every_type && counted <= 0 &&
+             launch.speed_of_light.tensor_pct > thresholds().stray_tensor_pct) {
     launch.flops.tensor.clear();  // The work is of a type that this set does not count.
     launch.peak.tensor_flops_per_s.clear();
   }

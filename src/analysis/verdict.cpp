@@ -129,6 +129,8 @@ std::pair<const char*, std::string> latency_cause(const Subject& subject) {
   const double threads = subject.blocks() * subject.threads_per_block();
   const double room = static_cast<double>(device.sm_count) * device.max_threads_per_sm;
   const double small = thresholds().small_grid_below_pct / 100;
+  if (!launch.findings.empty() && launch.findings.front().id == "atomic_contention")
+    return {"stalls", "Warps wait for atomic operations that queue for a few addresses"};
   if (occupancy.waves.value_or(threads / room) < small) {
     return {"small_grid",
             fmt::format("{} in {} cannot fill {} that hold {}", count_of(threads, "thread"),

@@ -104,7 +104,8 @@ std::string_view opcode_of(const Instruction& instruction) {
 
 int access_bytes(const Instruction& instruction) {
   const std::string_view opcode = opcode_of(instruction);
-  constexpr auto widths = std::to_array<std::pair<std::string_view, int>>({{".256", 32},
+  constexpr auto widths = std::to_array<std::pair<std::string_view, int>>({{"LDSM", 16},
+                                                                           {".256", 32},
                                                                            {".128", 16},
                                                                            {".64", 8},
                                                                            {".F64", 8},

@@ -40,6 +40,8 @@ class Gpu {
 
   /// Queues work on a stream of our own, which does not wait for the program's streams.
   virtual void run(const Operation& operation) = 0;
+  /// While this is on, a kernel counts as stuck only after many times the usual limit.
+  virtual void expect_slow_kernels(bool /*slow*/) noexcept {}
   virtual void flush_l2() = 0;
   virtual void load_into_l2(Span span) = 0;
   /// Waits for that stream.

@@ -197,8 +197,9 @@ void Replayer::sample() {
 }
 
 std::size_t Replayer::end_of_counting(std::size_t first, std::string& why) const {
-  // A patched kernel took 450 times as long on an H100, and must not reach the watchdog's limit.
-  const double longest_s = settings_.idle_deadline_s / 1200;
+  // A patched kernel took up to 450 times as long on an H100, so this keeps the pass under the
+  // limit that the user has set for one kernel.
+  double seconds_left = settings_.idle_deadline_s / 600;
   constexpr int most_of_a_kernel = 4;
   std::map<std::int64_t, int> counted;
   why = "They are taken for a kernel's first launches in a window. Select this one with -s.";
@@ -206,10 +207,11 @@ std::size_t Replayer::end_of_counting(std::size_t first, std::string& why) const
   for (std::size_t i = first; i < record_.steps.size(); ++i) {
     const Step& step = record_.steps[i];
     if (!is_launch(step)) continue;
-    if (least_seconds_[i] > longest_s) {
+    seconds_left -= least_seconds_[i];
+    if (seconds_left < 0) {
       why =
-          "This launch, or one before it, would take too long when patched. Use a smaller "
-          "problem, or raise --replay-timeout.";
+          "Counting up to this launch would take too long. Select fewer or shorter launches, or "
+          "raise --replay-timeout.";
       break;
     }
     const std::int64_t kernel = std::get<KernelLaunch>(step.operation).kernel->key;
@@ -232,6 +234,7 @@ void Replayer::count_instructions() {
       rewind();
       run_steps(0, first);
       meter_.begin_counting_instructions();
+      gpu_.expect_slow_kernels(true);
       for (std::size_t i = first; i < end; ++i) {
         run_step(i);
         if (!is_launch(record_.steps[i])) continue;
@@ -250,6 +253,7 @@ void Replayer::count_instructions() {
   } catch (const std::exception& error) {
     why = error.what();
   }
+  gpu_.expect_slow_kernels(false);
   for (; result != outcome_.results.end(); ++result) result->no_counts_reason = why;
 }
 

@@ -24,8 +24,7 @@ void write_findings(std::ostream& out, const Card& card) {
   int number = 0;
   for (const Advice& finding : card.findings) {
     const std::string gain = finding.gain.empty() ? "" : ", " + finding.gain;
-    const std::string place = finding.place.empty() ? "" : ", at " + finding.place;
-    out << fmt::format("{}. **{}:** {} {} {}\n", ++number, sentence(finding.id + gain + place),
+    out << fmt::format("{}. **{}:** {} {} {}\n", ++number, sentence(finding.id + gain),
                        sentence(finding.summary), sentence(finding.evidence),
                        sentence(finding.advice));
   }

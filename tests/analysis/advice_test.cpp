@@ -65,6 +65,30 @@ TEST_CASE("without nvdisasm a slow path is still found, but its absence proves n
         "no nvdisasm");
 }
 
+TEST_CASE("without counts, findings take their lines from the samples") {
+  const Report report = analysed("flaws_source", [](Launch& launch) {
+    for (Instruction& one : launch.instructions) one.counts.reset();
+  });
+  const Finding finding = only_launch(report, "unpadded_tile<Flawed").findings.at(0);
+  CHECK_THAT(value(finding.source.value().text), ContainsSubstring("= tile[threadIdx.x][row]"));
+  CHECK(only_launch(report, "::transpose<Flawed").findings.at(0).source);
+}
+
+TEST_CASE("a library's kernel keeps its flaw, and a user's is not taken for a library's") {
+  const auto named = [](const std::string& name) {
+    Report report = analysed("flaws");
+    report.launches = {only_launch(report, "tight_bounds<Flawed")};
+    report.launches[0].kernel = name;
+    analysis::analyze(report);
+    return report.launches[0];
+  };
+  const Finding of_library = named("at::native::kernel").findings.at(0);
+  CHECK(of_library.id == "register_spills");
+  CHECK_THAT(of_library.advice, ContainsSubstring("shapes"));
+  for (const char* name : {"transpose_like_cublas", "wrapped_transpose", "input_layer_fusion"})
+    CHECK_FALSE(named(name).library);
+}
+
 TEST_CASE("padding is not advised for rows that have it") {
   const auto advice = [](std::int64_t row_bytes) {
     const Report report =

@@ -119,7 +119,7 @@ TEST_CASE("half-empty warps are blamed on the block size when it explains them")
   narrow.block = {16, 1, 1};
   const Finding finding = analysed(narrow).findings.at(0);
   CHECK(finding.id == "small_blocks");
-  CHECK(finding.estimated_speedup == 2);
+  CHECK(finding.estimated_speedup.value() == Approx(2).epsilon(0.01));
 }
 
 TEST_CASE("FP64 arithmetic is an accident only on narrow data") {

@@ -93,7 +93,8 @@ constexpr const char* json_type() {
   if (std::is_integral_v<T>) return "integer";
   if (std::is_floating_point_v<T>) return "number";
   if (std::is_same_v<T, std::string>) return "string";
-  return is_instance<T, std::vector> || std::is_same_v<T, Dim3> ? "array" : "object";
+  constexpr bool is_fixed_array = requires { std::tuple_size<T>::value; };
+  return is_instance<T, std::vector> || is_fixed_array ? "array" : "object";
 }
 
 /// Lists where a schema and the structs disagree.

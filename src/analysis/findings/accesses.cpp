@@ -84,6 +84,11 @@ Result uncoalesced_access(const Subject& subject) {
       "Let threadIdx.x run along the index that is contiguous in memory, as by giving each row to "
       "a warp. Store records as one array for each field, or reorder tiles through shared memory. "
       "If the addresses come from data, sort the items by them.";
+  if (subject.uses_tensor_cores()) {
+    finding.advice =
+        "Copy whole rows of each tile to shared memory with 16-byte accesses, and load the "
+        "fragments from there.";
+  }
   return gain_from_coalescing(subject).of(std::move(finding));
 }
 
@@ -117,6 +122,8 @@ Result repeated_loads(const Subject& subject) {
       subject.is_tensor_kernel()) {
     return std::nullopt;
   }
+  // A floating-point atomic in shared memory loads its word again at each retry.
+  if (from_shared && 2 * counters["shared_swaps"] > loads) return std::nullopt;
 
   // What one step of tiling removed in the tuning pairs. The tile has to be filled and read as
   // well.

@@ -30,7 +30,7 @@ std::optional<std::int64_t> heaviest_line(const Launch& launch, const Weight& we
 
 std::optional<Finding> point(std::optional<Finding> finding, std::optional<SourcePlace> place,
                              std::string_view lead) {
-  if (!finding || !place) return finding;
+  if (!finding || finding->source || !place) return finding;
   finding->evidence += fmt::format(" {} {}.", lead, place_name(place->file, place->line));
   finding->source = std::move(place);
   return finding;
@@ -95,9 +95,14 @@ std::optional<Access> worst_access(const Launch& launch, Number WorkCounts::* ta
   std::string_view noun = "access";
   if (worst->text && (kind == Kind::global_load || kind == Kind::shared_load)) noun = "load";
   if (kind == Kind::global_store || kind == Kind::shared_store) noun = "store";
-  const double executed = count_of(*worst, &WorkCounts::executed);
-  return Access{place_of(launch, line), noun, count_of(*worst, taken) / executed,
+  // A warp whose threads are all turned off executes the access too, and touches nothing.
+  const double executed =
+      std::min(count_of(*worst, &WorkCounts::executed), count_of(*worst, ideal));
+  return Access{place_of(launch, line),
+                noun,
+                count_of(*worst, taken) / executed,
                 count_of(*worst, ideal) / executed,
+                access_bytes(*worst),
                 1 + all_excess / all_ideal >= metrics::thresholds().waste_from};
 }
 

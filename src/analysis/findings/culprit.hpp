@@ -18,8 +18,8 @@ Weight samples_in(std::vector<Kind> kinds);
 Weight executions_of(std::vector<Kind> kinds);
 double idle_threads(const Instruction& instruction);
 
-/// Points the finding to the line whose instructions weigh most. Where nothing has weight, as
-/// without nvdisasm, it gets the hottest line and says so.
+/// Points the finding to the line whose instructions weigh most, unless it has a line. Where
+/// nothing has weight, as without nvdisasm, it gets the hottest line and says so.
 std::optional<Finding> at_line(const Launch& launch, const Weight& weight,
                                std::optional<Finding> finding);
 /// Points it to the kernel's first line, for a flaw in how the kernel is launched.
@@ -30,6 +30,7 @@ struct Access {
   std::optional<SourcePlace> place;
   std::string_view noun;        ///< Such as "load".
   double taken = 0, ideal = 0;  ///< For a warp.
+  int bytes = 0;                ///< For a thread.
   bool wasteful = false;        ///< Whether all the launch's accesses together are.
 
   /// "At a.cu:3, this load touches 16 sectors where 4 would do."

@@ -29,6 +29,18 @@ bool looks_padded(std::int64_t shared_bytes) {
   return odd_part > 8 && std::has_single_bit(odd_part - 1);
 }
 
+/// Padding helps only threads that walk down a column of unpadded rows, and so nearly all meet in
+/// one bank. It must keep wide accesses aligned.
+std::string advice_on_banks(const Subject& subject, double ways, int access_bytes) {
+  constexpr double column_from_ways = 6;
+  const std::string lead = "Make neighbouring threads use neighbouring words of shared memory";
+  if (ways < column_from_ways || looks_padded(subject.launch.shared_bytes.value_or(0)))
+    return lead + ": let threadIdx.x run along the last index, or swizzle that index with the row.";
+  const bool is_wide = access_bytes > 8 || subject.uses_tensor_cores();
+  return fmt::format("{}. If they walk down a column, pad each row by {}.", lead,
+                     is_wide ? "16 bytes" : "one element (tile[32][33])");
+}
+
 Result contended_in_l2(const Subject& subject) {
   const Readings& counters = subject.counters;
   Loads repaired = measured_loads(subject);
@@ -102,18 +114,14 @@ Result bank_conflicts(const Subject& subject) {
                                      format_percent(100 * (*ways - 1)),
                                      format_percent(subject.launch.speed_of_light.l1_pct));
   if (worst) evidence = worst->sentence("takes", "steps") + " " + evidence;
-  return gain_from_less_work(subject, repaired, saved)
-      .of({.summary = "Threads of a warp queue for the same banks of shared memory.",
-           .evidence = evidence,
-           .advice = looks_padded(subject.launch.shared_bytes.value_or(0))
-                         ? "The size of shared memory suggests that its rows have spare elements "
-                           "already. Let "
-                           "threadIdx.x run along the last index, or swizzle that index (column ^ "
-                           "row % 32)."
-                         : "Make neighbouring threads use neighbouring words. If they walk down a "
-                           "column, pad "
-                           "each row by one element (tile[32][33]).",
-           .source = worst ? worst->place : std::nullopt});
+  return at_line(
+      subject.launch, samples_in({Kind::shared_load, Kind::shared_store}),
+      gain_from_less_work(subject, repaired, saved)
+          .of({.summary = "Threads of a warp queue for the same banks of shared memory.",
+               .evidence = evidence,
+               .advice = advice_on_banks(subject, worst ? worst->taken / worst->ideal : *ways,
+                                         worst ? worst->bytes : 0),
+               .source = worst ? worst->place : std::nullopt}));
 }
 
 Result register_spills(const Subject& subject) {

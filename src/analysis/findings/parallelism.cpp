@@ -59,7 +59,8 @@ Result small_grid(const Subject& subject) {
   }
   // With no data and no arithmetic, as in a timed wait, there is no work to share out.
   if (counters["l1_sectors"] <= subject.warps_per_block() * subject.blocks() &&
-      launch.flops.fp32 == 0.0 && launch.flops.fp64 == 0.0 && launch.shared_bytes == 0) {
+      launch.flops.fp32 == 0.0 && launch.flops.fp64 == 0.0 &&
+      !(counters["shared_loads"].otherwise(launch.shared_bytes.value_or(0)) > 0)) {
     return std::nullopt;
   }
   // Few threads that each walk a row of their own are spread out by giving a row to many threads,
@@ -69,19 +70,22 @@ Result small_grid(const Subject& subject) {
   Result finding =
       gain_from_more_warps(subject, repaired, 1 / waves)
           .of({.summary = "The grid is too small to fill the GPU.",
-               .evidence = fmt::format(
-                   "It has {} of {} threads, and {} SMs have room for {} such blocks.",
-                   counted(std::llround(subject.blocks()), "block"),
-                   whole(subject.threads_per_block()), device.sm_count, format_count(room)),
+               .evidence = fmt::format("It has {} of {}, and {} SMs have room for {} such blocks.",
+                                       counted(std::llround(subject.blocks()), "block"),
+                                       counted(std::llround(subject.threads_per_block()), "thread"),
+                                       device.sm_count, format_count(room)),
                .advice = fmt::format(
                    "Give each thread less work and launch at least {} blocks. If there is "
                    "too little work for that, make the problem larger or batch launches.",
                    format_count(room))});
-  // A single block's work may not divide at all, unless it has data for every thread of the GPU.
+  // The work of one block or a few threads may not divide at all, unless it has data for every
+  // thread of the GPU.
   const Value dram_bytes = counters["dram_read"] + counters["dram_write"];
   const Value words =
       smaller(dram_bytes, counters["global_bytes"].otherwise(dram_bytes)) / sizeof(float);
-  if (finding && subject.blocks() == 1 && !(words >= device.sm_count * device.max_threads_per_sm)) {
+  const bool is_tiny =
+      subject.blocks() == 1 || subject.blocks() * subject.threads_per_block() < 512;
+  if (finding && is_tiny && !(words >= device.sm_count * device.max_threads_per_sm)) {
     finding->estimated_speedup.reset();
     finding->speedup_range.reset();
   }
@@ -106,11 +110,10 @@ Result tail_effect(const Subject& subject) {
       launch,
       gain_from_even_shares(subject, used)
           .of({.summary = "Much of the GPU stands idle while the last blocks finish.",
-               .evidence =
-                   fmt::format("{} blocks make {:.2f} waves of {}, and the average SM has work for "
-                               "{} as long as the last one to finish.",
-                               whole(subject.blocks()), *occupancy.waves, format_count(wave),
-                               format_percent(100 * *busy_sms)),
+               .evidence = fmt::format(
+                   "{} blocks make {:.2f} waves of {}, and on average only {} of the GPU has work.",
+                   whole(subject.blocks()), *occupancy.waves, format_count(wave),
+                   format_percent(100 * used)),
                .advice = shape_explains
                              ? fmt::format(
                                    "Launch a multiple of {} blocks with a grid-stride loop, or cut "
@@ -214,11 +217,16 @@ Result barrier_waits(const Subject& subject) {
   return at_line(
       subject.launch, has_idle_threads ? executions_of({Kind::barrier}) : waits,
       gain_from_less_work(subject, repaired, saved)
-          .of({.summary = "Few threads work while the rest of the block waits at a barrier.",
+          .of({.summary = has_idle_threads
+                              ? "Few threads work while the rest of the block waits at a barrier."
+                              : "Warps wait long at barriers for the slowest of their block.",
                .evidence = fmt::format(
-                   "Warps spend {} of their time at barriers, and {} of 32 threads take "
-                   "part in the average instruction.",
-                   format_percent(100 * at_barrier), format_number(threads.number())),
+                   "Warps spend {} of their time at barriers{}.", format_percent(100 * at_barrier),
+                   has_idle_threads
+                       ? fmt::format(
+                             ", and conditions leave {} of 32 threads for the average instruction",
+                             format_number(threads.number()))
+                       : ""),
                .advice =
                    "Let each thread handle several items before the first barrier, and combine a "
                    "warp's values with shuffles (__shfl_down_sync or cub::BlockReduce). Share any "

@@ -13,6 +13,10 @@ struct Wording {
   std::string_view summary;  ///< The same.
 };
 
+constexpr std::string_view other_kernel =
+    "Only the library's authors can repair this kernel. Other shapes, types or layouts, or a newer "
+    "release, may make the library choose another.";
+
 constexpr auto for_callers = std::to_array<Wording>({
     {"small_grid",
      "Use a larger batch, or stack several calls into one, as with a batched product.",
@@ -38,6 +42,10 @@ constexpr auto for_callers = std::to_array<Wording>({
      "CUBLAS_COMPUTE_32F_FAST_TF32.",
      "This product leaves the tensor cores idle."},
     {"unaligned_product"},
+    {"low_occupancy", other_kernel},
+    {"bank_conflicts", other_kernel},
+    {"divergence", other_kernel},
+    {"register_spills", other_kernel},
 });
 
 constexpr auto for_triton = std::to_array<Wording>({
@@ -56,6 +64,7 @@ constexpr auto for_triton = std::to_array<Wording>({
      "size along it at least 32 elements.",
      "Neighbouring elements of a block are far apart in memory."},
     {"divergent_gather", "Sort the indices or the items, so that those of a block are alike."},
+    {"divergence", "Choose block sizes that the masks leave mostly full."},
     {"repeated_loads", "Use larger block sizes, so that each loaded tile serves more results."},
     {"narrow_accesses",
      "Raise the block size or lower num_warps until each thread has 16 bytes. Keep sizes and "

@@ -69,10 +69,12 @@ Finding scatter_evidence(const Subject& subject) {
     return {.evidence = worst->sentence("touches", "sectors of 32 bytes"), .source = worst->place};
   }
   const Value requests = counters["global_requests"];
-  return {.evidence = fmt::format(
-              "A warp's global access touches {} sectors of 32 bytes where {} would do.",
-              format_number((counters["global_sectors"] / requests).number()),
-              format_number((needed_sectors(counters) / requests).number()))};
+  return *at_line(
+      subject.launch, samples_in({Kind::global_load, Kind::global_store}),
+      Finding{.evidence = fmt::format(
+                  "A warp's global access touches {} sectors of 32 bytes where {} would do.",
+                  format_number((counters["global_sectors"] / requests).number()),
+                  format_number((needed_sectors(counters) / requests).number()))});
 }
 
 double waits_saved_by_coalescing(const Subject& subject, const Loads& repaired) {

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "kanalyze/error.hpp"
+#include "metrics/thresholds.hpp"
 
 namespace kanalyze::analysis {
 namespace {
@@ -105,7 +106,9 @@ std::vector<std::string> caveats(const Report& report, const GpuModel& from, con
                        gpu->name));
   }
   const bool untyped_tensor = std::ranges::any_of(report.launches, [](const Launch& launch) {
-    return launch.speed_of_light.tensor_pct > 1 && launch.flops.tensor.empty();
+    const auto& counts = launch.flops.tensor;
+    return launch.speed_of_light.tensor_pct > metrics::thresholds().stray_tensor_pct &&
+           (counts.empty() || (counts.contains("16bit") && counts.at("16bit") > 0));
   });
   add_if(
       untyped_tensor && from.compute_capability != to.compute_capability,

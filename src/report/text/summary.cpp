@@ -87,9 +87,8 @@ void write_findings(std::ostream& out, const Card& card, const TextStyle& style)
     const std::string gain = finding.gain.empty() ? "" : ", " + finding.gain;
     write_paragraph(out, fmt::format("  {}. ", ++number),
                     fmt::format("{}{}: {}", finding.id, gain, finding.summary), style, Ink::bold);
-    if (!finding.place.empty())
-      write_paragraph(out, "     ", finding.place + "  " + finding.code, style, Ink::cyan);
     write_paragraph(out, "     ", finding.evidence, style);
+    write_paragraph(out, "       ", finding.code, style, Ink::cyan);
     write_paragraph(out, "     ", finding.advice, style, Ink::green);
   }
 }

@@ -9,7 +9,6 @@
 #include "base/units.hpp"
 #include "model/comparison_words.hpp"
 #include "model/instruction_kind.hpp"
-#include "model/names.hpp"
 #include "model/vocabulary.hpp"
 #include "report/wording/phrases.hpp"
 
@@ -244,10 +243,7 @@ Advice advice(const Finding& finding) {
     made.gain = fmt::format("est. {:.2f}x", *finding.estimated_speedup);
   if (const auto& range = finding.speedup_range)
     made.gain += fmt::format(" ({:.1f} to {:.1f})", range->front(), range->back());
-  if (finding.source) {
-    made.place = place_name(finding.source->file, finding.source->line);
-    made.code = code_text(finding.source->text);
-  }
+  if (finding.source) made.code = code_text(finding.source->text);
   return made;
 }
 

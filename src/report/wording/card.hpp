@@ -24,8 +24,8 @@ struct Fact {
 
 struct Advice {
   std::string id, gain, summary, evidence, advice;
-  std::string place, code;  ///< Its line, where that is known.
-  KANALYZE_FIELDS(id, gain, summary, evidence, advice, place, code)
+  std::string code;  ///< The text of the line that the evidence names.
+  KANALYZE_FIELDS(id, gain, summary, evidence, advice, code)
 };
 
 struct Card {

@@ -33,10 +33,11 @@ std::string waste_text(const std::optional<WorkCounts>& counts) {
 
 CodeRow row_of(std::int64_t samples, double all_samples, std::string_view stall,
                const std::optional<WorkCounts>& counts) {
-  CodeRow row{.stall = std::string(stall_meaning(stall)), .waste = waste_text(counts)};
+  CodeRow row{.waste = waste_text(counts)};
   if (samples > 0) {
     row.pct = std::round(1000 * static_cast<double>(samples) / all_samples) / 10;
     row.share = format_percent(row.pct);
+    if (row.pct >= 1) row.stall = stall_meaning(stall);
   }
   if (counts && counts->executed > 0) {
     row.executed = format_number(counts->executed);

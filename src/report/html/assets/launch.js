@@ -42,8 +42,8 @@ function drawFindings(findings) {
       "li",
       "",
       element("div", "", element("b", "", finding.id), gain, " ", finding.summary),
-      finding.place ? element("div", "", `${finding.place} `, element("code", "", finding.code)) : "",
       element("div", "muted", finding.evidence),
+      element("div", "", element("code", "", finding.code)),
       element("div", "good", finding.advice),
     );
   });

@@ -35,6 +35,7 @@ class CudaGpu final : public replay::Gpu {
   std::optional<replay::Address> allocate(std::size_t bytes) override;
   void release(replay::Address address) noexcept override { released_.push_back(address); }
   void run(const replay::Operation& operation) override;
+  void expect_slow_kernels(bool slow) noexcept override { watchdog_.stretch(slow ? 20 : 1); }
   void flush_l2() override;
   void load_into_l2(replay::Span span) override;
   void finish() override;

@@ -17,7 +17,7 @@ void Watchdog::arm(std::int64_t kernel) {
 
 void Watchdog::watch() {
   constexpr std::chrono::duration<double> tick(0.1);
-  while (!armed_ || static_cast<double>(ticks_++) * tick.count() <= limit_s_)
+  while (!armed_ || static_cast<double>(ticks_++) * tick.count() <= limit_s_ * stretch_)
     std::this_thread::sleep_for(tick);
   output_.stop(
       {Code("replay_stuck"),
@@ -26,7 +26,7 @@ void Watchdog::watch() {
            "thread, use --replay-mode application. If it waits for other GPU work, leave it out "
            "with -k. Unselected kernels run undisturbed under --replay-mode kernel. If it is only "
            "slow, raise --replay-timeout.",
-           limit_s_),
+           limit_s_ * stretch_),
        kernel_.load()},
       exit_status::timed_out);
 }

@@ -15,6 +15,8 @@ class Watchdog {
 
   void arm(std::int64_t kernel);
   void disarm() { armed_ = false; }
+  /// Multiplies the limit, until it is called again.
+  void stretch(int factor) { stretch_ = factor; }
   /// A count that moves for as long as measuring gets on. `arm` moves it too.
   void note_progress() { ++progress_; }
   [[nodiscard]] std::int64_t progress() const { return progress_; }
@@ -26,6 +28,7 @@ class Watchdog {
   double limit_s_;
   std::once_flag started_;
   std::atomic<bool> armed_ = false;
+  std::atomic<int> stretch_ = 1;
   /// Ticks since `arm`. Unlike a clock, they stand still while the process is suspended.
   std::atomic<std::int64_t> ticks_ = 0;
   std::atomic<std::int64_t> kernel_ = 0;
