@@ -127,7 +127,7 @@ Syntax profile_syntax() {
                "Survey the run, then run it again and measure the N heaviest kernels (set: full)"},
               {"set", "sol|quick|full|FILE", "The counters to collect (default: sol)"},
               {"metrics", "LIST", "More raw counters; see 'kanalyze metrics'"},
-              {"source", "", "Find each launch's hottest source lines"},
+              {"source", "", "Measure each source line, and give findings their lines"},
               {"replay-mode", "auto|window|kernel|application",
                "How launches are repeated for their passes (default: auto)"},
               {"cache-control", "all|none",
