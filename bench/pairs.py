@@ -108,7 +108,9 @@ def print_scores(results: list[Result]) -> bool:
     """Returns whether every target is met."""
     gaining = [result for result in results if result.gain >= WORTHWHILE]
     shares = {
-        "The cause is the top finding": [r.top is not None and r.top is r.of_cause for r in gaining],
+        "The cause is the top finding": [
+            r.top is not None and r.top is r.of_cause for r in gaining
+        ],
         "The gain is inside the range": [r.in_range for r in gaining],
         "The line is one that the repair changed": [
             r.names_line for r in gaining if r.judged and r.pair["lines"]

@@ -17,7 +17,7 @@ void derive_library(const Subject& subject) {
   static const std::array<Library, 7> libraries{{
       {"PyTorch",
        {R"(^(at::|at_cuda_detail::|c10::|pytorch_flash::|fmha_cutlass|triton_(poi|red|per|tem|for)_))"
-        R"(|^\(anonymous namespace\)::softmax_warp_)"}},
+        R"(|^\(anonymous namespace\)::(softmax_warp_|elementwise_kernel_with_index<))"}},
       {"cuDNN",
        {R"(^cudnn(::|_generated_|_infer|_train|_ops)|^(turing|ampere|volta)_\w*cudnn_|)"
         R"(_xmma_(fprop|dgrad|wgrad)|^implicit_convolve|^(dgrad|wgrad)\w*_engine|^winograd\w*[dD]ata)"

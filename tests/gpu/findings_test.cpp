@@ -59,17 +59,20 @@ TEST_CASE("calls of libraries get advice for their caller",
 
 TEST_CASE("instructions are counted as the hardware counts them, in window after window",
           "[timing][source][findings]") {
+  const std::string selection = " -k materials -k fill_input";
+  const Words program = sample_command("flaws divergent_gather divergence divergent_gather");
+  const Report hardware = recorded("--metrics smsp__inst_executed.sum" + selection, program);
+  // Unlike `sol`, `quick` has no pass of its own that patches the kernel.
   const std::string set = GENERATE("quick", "sol");
-  const Report report = recorded(
-      "--set " + set + " --source --metrics smsp__inst_executed.sum -k materials -k fill_input",
-      sample_command("flaws divergent_gather divergence divergent_gather"));
-  REQUIRE(report.launches.size() >= 8);
-  for (const Launch& launch : report.launches) {
+  const Report report = recorded("--source --set " + set + selection, program);
+  REQUIRE(report.launches.size() == 10);
+  for (std::size_t i = 0; i < report.launches.size(); ++i) {
     double executed = 0;
-    for (const Instruction& one : launch.instructions)
+    for (const Instruction& one : report.launches[i].instructions)
       executed += count_of(one, &WorkCounts::executed);
-    CAPTURE(set, launch.id);
-    CHECK(executed == Approx(value(launch.counters.get("smsp__inst_executed.sum"))).epsilon(0.01));
+    CAPTURE(set, i);
+    const Number expected = hardware.launches.at(i).counters.get("smsp__inst_executed.sum");
+    CHECK(executed == Approx(value(expected)).epsilon(0.01));
   }
 }
 

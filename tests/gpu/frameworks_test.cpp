@@ -122,7 +122,8 @@ TEST_CASE("source lines lead into a Triton kernel's Python file",
   CHECK(scale.source[0].file.ends_with("triton_scale.py"));
   CHECK_THAT(value(scale.source[0].text), ContainsSubstring("tl."));
   // PyTorch's own kernels are built without line information.
-  CHECK_THAT(in_range(report, "eager").at(0).unknown.at("source"), ContainsSubstring("-lineinfo"));
+  CHECK_THAT(in_range(report, "eager").at(0).unknown.at("source"),
+             ContainsSubstring("PyTorch ships"));
 }
 
 TEST_CASE("kernels made by torch.compile are measured", "[shared][python][triton]") {

@@ -43,10 +43,13 @@ TEST_CASE("waits for a barrier, for copies and for the last stores go to those")
                            {.text = "DEPBAR.LE SB0, 0x0"},
                            {.text = "BAR.SYNC.DEFER_BLOCKING 0x0"},
                            {.text = "STG.E [R2], R3"},
-                           {.text = "EXIT"}};
-  CHECK(charged(listing, 1, "long_scoreboard") == Samples{100, 0, 0, 0, 0});
-  CHECK(charged(listing, 4, "barrier") == Samples{0, 0, 100, 0, 0});
-  CHECK(charged(listing, 4, "drain") == Samples{0, 0, 0, 100, 0});
+                           {.text = "EXIT"},
+                           {.text = "BRA `(.L_x_0)", .target = 5}};
+  CHECK(charged(listing, 1, "long_scoreboard") == Samples{100, 0, 0, 0, 0, 0});
+  CHECK(charged(listing, 4, "barrier") == Samples{0, 0, 100, 0, 0, 0});
+  // An H100 shows a warp that is leaving at the padding behind EXIT.
+  CHECK(charged(listing, 5, "drain") == Samples{0, 0, 0, 100, 0, 0});
+  CHECK(charged(listing, 5, "wait") == Samples{0, 0, 0, 0, 100, 0});
 }
 
 TEST_CASE("a subroutine is shared among the lines that call it, by their calls") {

@@ -38,9 +38,15 @@ class Blame {
   /// Empty when the instruction is itself the cause, as when it queues for a busy unit.
   [[nodiscard]] Indices causes(std::size_t waiter, std::string_view reason) const {
     if (reason.ends_with("_scoreboard")) return producers(waiter, reason == "long_scoreboard");
-    if (reason == "barrier" && code_[waiter].text) return nearest(waiter, Kind::barrier);
-    if (reason == "drain") return nearest(waiter, Kind::global_store);
-    if (reason == "gmma") return nearest(waiter, Kind::tensor);
+    if (reason == "barrier" && code_[waiter].text) return nearest(waiter, {Kind::barrier});
+    // A warp that is leaving is sampled behind its EXIT, at an instruction that it never runs.
+    const bool behind_exit = waiter > 0 && opcode_of(code_[waiter - 1]) == "EXIT";
+    if (reason == "drain") {
+      const Kind store = code_[waiter].text ? Kind::global_store : Kind::global_load;
+      return nearest(behind_exit ? waiter - 1 : waiter, {store, Kind::global_atomic, Kind::local});
+    }
+    if (behind_exit && listing_[waiter].target == waiter) return {waiter - 1};
+    if (reason == "gmma") return nearest(waiter, {Kind::tensor});
     const bool by_the_last = reason == "wait" || reason == "branch_resolving" ||
                              reason == "membar" || reason == "sleeping" || reason == "barrier";
     return by_the_last ? before_[waiter] : Indices();
@@ -72,10 +78,10 @@ class Blame {
     }
   }
 
-  [[nodiscard]] Indices nearest(std::size_t waiter, Kind kind) const {
+  [[nodiscard]] Indices nearest(std::size_t waiter, std::initializer_list<Kind> kinds) const {
     Indices found;
     walk_back(waiter, [&](std::size_t at) {
-      if (found.empty() && kinds_[at] == kind) found.push_back(at);
+      if (found.empty() && std::ranges::count(kinds, kinds_[at]) > 0) found.push_back(at);
       return found.empty();
     });
     return found;
@@ -85,7 +91,7 @@ class Blame {
   [[nodiscard]] Indices producers(std::size_t waiter, bool through_l1) const {
     // Asynchronous copies are awaited by an instruction of its own, and not by a mask.
     if (through_l1 && opcode_of(code_[waiter]).starts_with("DEPBAR"))
-      return nearest(waiter, Kind::global_load);
+      return nearest(waiter, {Kind::global_load});
     Indices found;
     for (unsigned board = 1; board <= listing_[waiter].awaits; board *= 2) {
       if ((listing_[waiter].awaits & board) == 0) continue;
