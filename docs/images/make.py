@@ -57,11 +57,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kanalyze", help="the built command")
     show = [parser.parse_args().kanalyze, "report"]
-    flaws = HERE.parents[1] / "tests/fixtures/analysis/flaws.json"
+    flaws = HERE.parents[1] / "tests/fixtures/analysis/flaws_source.json"
     weather = HERE.parents[1] / "samples/recorded/weather.json"
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "page.html"
-        terminal([*show, str(flaws), "-k", "transpose<Flawed>"], page)
+        terminal([*show, str(flaws), "-k", "::transpose<Flawed>"], page)
         subprocess.run([*show, weather, "-fo", page], check=True)
         photograph(page, HERE / "html.png", 1100, 905)
 
