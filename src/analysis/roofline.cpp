@@ -44,7 +44,7 @@ std::vector<Roof> arithmetic_roofs(const Subject& subject) {
 std::array<Roof, 3> memory_roofs(const Subject& subject) {
   const Launch& launch = subject.launch;
   return {{
-      {"dram", subject.counters["dram_read"] + subject.counters["dram_write"],
+      {"dram", dram_bytes(subject.counters),
        subject.derived("peak.dram_bytes_per_s", launch.peak.dram_bytes_per_s)},
       {"l2", subject.derived("bytes.l2", launch.bytes.l2),
        subject.derived("peak.l2_bytes_per_s", launch.peak.l2_bytes_per_s)},

@@ -31,9 +31,10 @@ double Subject::threads_per_block() const { return volume(launch.block); }
 
 double Subject::warps_per_block() const { return std::ceil(threads_per_block() / warp_size); }
 
+Value Subject::elapsed_cycles() const { return counters["duration"] * counters["sm_clock"] / 1e9; }
+
 Value Subject::active_share() const {
-  const Value elapsed_cycles = counters["duration"] * counters["sm_clock"] / 1e9;
-  return smaller(counters["sm_active_max"] / elapsed_cycles, 1);
+  return smaller(counters["sm_active_max"] / elapsed_cycles(), 1);
 }
 
 Value Subject::fp16_pct() const {

@@ -29,6 +29,7 @@ struct Subject {
   [[nodiscard]] double blocks() const;
   [[nodiscard]] double threads_per_block() const;
   [[nodiscard]] double warps_per_block() const;
+  [[nodiscard]] Value elapsed_cycles() const;
   /// The part of the launch, from 0 to 1, for which its longest-running SM had work.
   [[nodiscard]] Value active_share() const;
   /// FP16 FLOPs outside the tensor cores, as a percentage of their peak.
@@ -40,6 +41,8 @@ struct Subject {
   [[nodiscard]] bool is_tensor_kernel() const;
 };
 
+/// What was read from DRAM and written to it.
+Value dram_bytes(const Readings& counters);
 /// L2 counts a memory barrier as a sector and as a hit, though it moves no data.
 Value without_barriers(const Readings& counters, std::string_view role);
 

@@ -111,7 +111,7 @@ void derive_percentages(const Subject& subject) {
                              {"l2_tag_pct", "l2_data_pct"}));
   const Value l2 = l2_with_barriers * own_share_of_l2(subject);
   const Value dram = measured_or(
-      "dram_pct", of_peak(counters["dram_read"] + counters["dram_write"],
+      "dram_pct", of_peak(dram_bytes(counters),
                           subject.derived("peak.dram_bytes_per_s", launch.peak.dram_bytes_per_s)));
 
   SpeedOfLight& light = launch.speed_of_light;
@@ -124,6 +124,10 @@ void derive_percentages(const Subject& subject) {
 }
 
 }  // namespace
+
+Value dram_bytes(const Readings& counters) {
+  return counters["dram_read"] + counters["dram_write"];
+}
 
 Value without_barriers(const Readings& counters, std::string_view role) {
   return larger(counters[role] - counters["l2_barriers"].otherwise(0), 0);

@@ -48,7 +48,7 @@ Result scattered_constants(const Subject& subject) {
 Result repeated_stores(const Subject& subject) {
   const Readings& counters = subject.counters;
   const Value stores = counters["store_requests"];
-  const Value rewrites = counters["store_bytes"] / (counters["dram_read"] + counters["dram_write"]);
+  const Value rewrites = counters["store_bytes"] / dram_bytes(counters);
   // The results of a short kernel may all stay in L2.
   if (!(rewrites >= thresholds().reuse_from &&
         counters["store_bytes"] > 4 * subject.device.l2_bytes &&

@@ -54,8 +54,8 @@ Loads measured_loads(const Subject& subject) {
   const SpeedOfLight& light = subject.launch.speed_of_light;
   const double tensor = light.tensor_pct.value_or(0) / 100;
   const UnitLoad busiest_in_sm = compute_loads(subject).front();
-  const Value cycles = subject.counters["duration"] * subject.counters["sm_clock"] / 1e9;
-  const Value starting = subject.blocks() * thresholds().cycles_per_block_start / cycles;
+  const Value starting =
+      subject.blocks() * thresholds().cycles_per_block_start / subject.elapsed_cycles();
   return {
       .issue = load("issue_pct"),
       .fp64 = load("fp64_pipe_pct"),
@@ -96,6 +96,12 @@ std::optional<Finding> Estimate::of(Finding finding) const {
   finding.estimated_speedup = speedup;
   finding.speedup_range = {std::max(speedup / spread, 1.0), std::min(speedup * spread, most)};
   return finding;
+}
+
+void withhold_estimate(std::optional<Finding>& finding) {
+  if (!finding) return;
+  finding->estimated_speedup.reset();
+  finding->speedup_range.reset();
 }
 
 Estimate gain_from_time(const Subject& subject, double time, double least) {

@@ -41,6 +41,9 @@ struct Estimate {
   [[nodiscard]] std::optional<Finding> of(Finding finding) const;
 };
 
+/// Keeps the finding, if there is one, but takes back a gain that the counters do not bound.
+void withhold_estimate(std::optional<Finding>& finding);
+
 /// For a repair that leaves the units with the `repaired` loads, and saves the warps the fraction
 /// `saved` of their time.
 Estimate gain_from_less_work(const Subject& subject, const Loads& repaired, double saved);

@@ -46,9 +46,7 @@ Estimate gain_from_widening(const Subject& subject, double bytes) {
   const double left = std::max(bytes / widest_bytes, 0.25);
   Loads repaired = measured_loads(subject);
   drop_requests(counters, counters["global_requests"], 1 - left, repaired);
-  const double shared_part =
-      1 - share_left(counters["l1_wavefronts"], counters["shared_wavefronts"]);
-  repaired.l1 *= shared_part + (1 - shared_part) * std::min(bytes / wavefront_bytes, 1.0);
+  scale_global_l1(counters, std::min(bytes / wavefront_bytes, 1.0), repaired);
   // Whole lines leave L2 about as busy as DRAM.
   if (dram_reuse(counters) < 2)
     repaired.l2 = std::min(repaired.l2, std::max(repaired.dram, repaired.l2 * 0.7));

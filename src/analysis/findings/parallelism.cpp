@@ -1,4 +1,4 @@
-// Findings about empty SMs and warp slots. Their repairs leave the amount of work as it is.
+// Findings about empty SMs, empty warp slots and idle threads.
 #include <fmt/format.h>
 
 #include "analysis/efficiency.hpp"
@@ -80,15 +80,12 @@ Result small_grid(const Subject& subject) {
                    format_count(room))});
   // The work of one block or a few threads may not divide at all, unless it has data for every
   // thread of the GPU.
-  const Value dram_bytes = counters["dram_read"] + counters["dram_write"];
-  const Value words =
-      smaller(dram_bytes, counters["global_bytes"].otherwise(dram_bytes)) / sizeof(float);
+  const Value traffic = dram_bytes(counters);
+  const Value words = smaller(traffic, counters["global_bytes"].otherwise(traffic)) / sizeof(float);
   const bool is_tiny =
       subject.blocks() == 1 || subject.blocks() * subject.threads_per_block() < 512;
-  if (finding && is_tiny && !(words >= device.sm_count * device.max_threads_per_sm)) {
-    finding->estimated_speedup.reset();
-    finding->speedup_range.reset();
-  }
+  if (is_tiny && !(words >= device.sm_count * device.max_threads_per_sm))
+    withhold_estimate(finding);
   return at_line(launch, samples_of, std::move(finding));
 }
 

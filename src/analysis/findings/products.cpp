@@ -41,8 +41,7 @@ bool is_product(const Subject& subject, const Precision& precision) {
   return counters[precision.add] + counters[precision.multiply] < most_other * fused &&
          loads.xu < most_other * loads.narrow_flops &&
          loads.lsu > most_other * loads.narrow_flops &&
-         2 * fused >= thresholds().product_from_flops_per_byte *
-                          (counters["dram_read"] + counters["dram_write"]);
+         2 * fused >= thresholds().product_from_flops_per_byte * dram_bytes(counters);
 }
 
 /// Whether the multiply-adds take both factors from registers. Unknown without the instructions.
@@ -91,10 +90,7 @@ Result tensor_cores_unused(const Subject& subject) {
                                        format_flop_rate(peak->second)),
                .advice = precision.advice});
   // The gain is then that of a rewrite.
-  if (finding && !at_full_speed) {
-    finding->estimated_speedup.reset();
-    finding->speedup_range.reset();
-  }
+  if (!at_full_speed) withhold_estimate(finding);
   return at_line(launch, executions_of({Kind::fp32, Kind::fp16}), std::move(finding));
 }
 

@@ -23,8 +23,13 @@ void shed_traffic(const Readings& counters, Value removed, Value needed, Loads& 
       after / (wavefront_bytes / sector_bytes) / counters["l2_requests_from_l1"];
   loads.l2 = std::max(loads.l2 * *smaller(requests_left, sectors_left).otherwise(sectors_left),
                       sectors_left * *counters["l2_data_pct"] / 100);
-  const Value dram_bytes = counters["dram_read"] + counters["dram_write"];
-  loads.dram *= *smaller(after * sector_bytes / dram_bytes, 1).otherwise(1);
+  loads.dram *= *smaller(after * sector_bytes / dram_bytes(counters), 1).otherwise(1);
+}
+
+void scale_global_l1(const Readings& counters, double factor, Loads& loads) {
+  const double shared_part =
+      1 - share_left(counters["l1_wavefronts"], counters["shared_wavefronts"]);
+  loads.l1 *= shared_part + (1 - shared_part) * factor;
 }
 
 Value needed_sectors(const Readings& counters) {
@@ -44,9 +49,7 @@ Loads coalesced_loads(const Subject& subject) {
   const Value sectors = counters["global_sectors"];
   const Value needed = needed_sectors(counters);
   Loads loads = measured_loads(subject);
-  const double shared_part =
-      1 - share_left(counters["l1_wavefronts"], counters["shared_wavefronts"]);
-  loads.l1 *= shared_part + (1 - shared_part) * *needed / *sectors;
+  scale_global_l1(counters, *needed / *sectors, loads);
   shed_traffic(counters, sectors - needed, needed + counters["local_sectors"], loads);
   return loads;
 }
@@ -105,7 +108,7 @@ Estimate gain_from_coalescing(const Subject& subject) {
 }
 
 Value dram_reuse(const Readings& counters) {
-  return counters["global_bytes"] / (counters["dram_read"] + counters["dram_write"]);
+  return counters["global_bytes"] / dram_bytes(counters);
 }
 
 bool takes_pieces(const Subject& subject) {

@@ -9,6 +9,9 @@ namespace kanalyze::analysis::findings {
 /// `needed`. What L1 absorbed never reached them, so neither falls below what is needed.
 void shed_traffic(const Readings& counters, Value removed, Value needed, Loads& loads);
 
+/// Scales the part of L1's load that is not shared memory's.
+void scale_global_l1(const Readings& counters, double factor, Loads& loads);
+
 /// Removes the fraction `removed` of the `requests`, and of the arithmetic on their addresses.
 void drop_requests(const Readings& counters, Value requests, double removed, Loads& loads);
 
