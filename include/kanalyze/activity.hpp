@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "kanalyze/device.hpp"
+#include "kanalyze/origin.hpp"
 
 namespace kanalyze::activity {
 
@@ -23,6 +24,7 @@ enum class Kind : std::uint8_t {
   context,  ///< One is created.
   dropped,  ///< `amount` records were lost.
   finish,   ///< The process has handed over all its records.
+  order,    ///< A call makes a stream or the host wait, or marks a place to wait for.
 };
 
 enum class Direction : std::uint8_t {
@@ -48,11 +50,20 @@ struct Event {
   std::uint32_t correlation = 0;  ///< The same for a call and the work that it starts.
   std::int64_t start_ns = 0, end_ns = 0;
   std::int64_t amount = 0;
+  /// Indices into the process's `shapes` and `origins`, counted from 1. Zero is unknown.
+  std::uint32_t shape = 0, origin = 0;
 
   [[nodiscard]] bool on_gpu() const { return kind == Kind::kernel || kind == Kind::copy; }
   [[nodiscard]] bool has_device() const {
     return on_gpu() || kind == Kind::memory || kind == Kind::context;
   }
+};
+
+/// How a kernel was launched. Stored as it is in memory.
+struct Shape {
+  std::array<std::int32_t, 3> grid{}, block{};
+  std::int32_t shared_bytes = 0, registers_per_thread = 0;
+  auto operator<=>(const Shape&) const = default;
 };
 
 struct Process {
@@ -62,6 +73,8 @@ struct Process {
   std::vector<std::string> functions;
   std::map<int, int> devices;  ///< From CUDA's ordinal to the index into the run's devices.
   bool finished = false;       ///< Otherwise its last records were lost.
+  std::vector<Shape> shapes;
+  std::vector<Origin> origins;
 };
 
 struct Run {
@@ -72,6 +85,8 @@ struct Run {
   std::vector<Process> processes;
   /// Visits the events of all processes by start time, an enclosing one before those inside it.
   std::function<void(const Visitor&)> for_each_event;
+  /// The starts and ends of the region that the user chose, in order. Empty for the whole run.
+  std::vector<std::array<std::int64_t, 2>> region;
 };
 
 }  // namespace kanalyze::activity

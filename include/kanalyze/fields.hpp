@@ -9,12 +9,26 @@
 #include <utility>
 
 /// Lists the members that are stored in files. A member's name is its key there.
+/// `tied` is a template so that only the files that call it pay for compiling its tuple.
 #define KANALYZE_FIELDS(...)                                   \
   static constexpr std::string_view field_list = #__VA_ARGS__; \
-  [[nodiscard]] auto tied() { return std::tie(__VA_ARGS__); }  \
-  [[nodiscard]] auto tied() const { return std::tie(__VA_ARGS__); }
+  template <class Tier = ::kanalyze::Tie>                      \
+  [[nodiscard]] auto tied() {                                  \
+    return Tier()(__VA_ARGS__);                                \
+  }                                                            \
+  template <class Tier = ::kanalyze::Tie>                      \
+  [[nodiscard]] auto tied() const {                            \
+    return Tier()(__VA_ARGS__);                                \
+  }
 
 namespace kanalyze {
+
+struct Tie {
+  template <class... Member>
+  auto operator()(Member&... member) const {
+    return std::tie(member...);
+  }
+};
 
 template <class T>
 concept HasFields = requires { std::remove_cvref_t<T>::field_list; };
@@ -27,6 +41,7 @@ constexpr auto field_names() {
     rest.remove_prefix(rest.find_first_not_of(", "));
     name = rest.substr(0, rest.find(','));
     rest.remove_prefix(name.size());
+    if (name.ends_with('_')) name.remove_suffix(1);  // A keyword of C++, such as `operator_`.
   }
   return names;
 }

@@ -12,7 +12,7 @@
 
 namespace kanalyze::journal {
 
-inline constexpr int format_version = 2;
+inline constexpr int format_version = 3;
 
 /// Comes first, when the process initialises the CUDA driver.
 struct Process {

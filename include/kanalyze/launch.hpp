@@ -10,6 +10,8 @@
 
 #include "kanalyze/counters.hpp"
 #include "kanalyze/fields.hpp"
+#include "kanalyze/origin.hpp"
+#include "kanalyze/rerun.hpp"
 #include "kanalyze/source.hpp"
 
 namespace kanalyze {
@@ -91,7 +93,9 @@ struct Finding {
   Number estimated_speedup;
   std::optional<std::array<double, 2>> speedup_range;  ///< Low and high.
   std::optional<SourcePlace> source;
-  KANALYZE_FIELDS(id, summary, evidence, advice, estimated_speedup, speedup_range, source)
+  Number measured_speedup;  ///< By `kanalyze tune`.
+  KANALYZE_FIELDS(id, summary, evidence, advice, estimated_speedup, speedup_range, source,
+                  measured_speedup)
 };
 
 struct Launch {
@@ -141,13 +145,15 @@ struct Launch {
   std::optional<std::string> library;
   std::vector<Instruction> instructions;  ///< Those that ran, in the order of the code.
   std::vector<InstructionShare> instruction_mix;
+  std::optional<Origin> origin;
+  std::optional<Rerun> rerun;  ///< Only in the reports of `rerun` and `tune`.
 
   KANALYZE_FIELDS(id, pid, rank, device, kernel, mangled, instance, grid, block, cluster,
                   registers_per_thread, shared_bytes, local_bytes_per_thread, nvtx, from_graph,
                   sm_count, passes, replay, replay_reason, replay_matched, cache, estimated,
                   duration_ns, sm_clock_hz, speed_of_light, flops, peak, bytes, occupancy, roofline,
                   efficiency, stalls, verdict, findings, source, dropped_samples, unknown, counters,
-                  library, instruction_mix, instructions)
+                  library, origin, rerun, instruction_mix, instructions)
 };
 
 struct RankShare {

@@ -42,9 +42,13 @@ struct Plan {
   /// When not empty, only these launches are selected: instance numbers by mangled name.
   std::map<std::string, std::vector<std::int64_t>> instances;
   /// The probes to start.
-  bool counters = true, trace = false;
+  bool counters = true, trace = false, origins = false;
+  /// The counters probe selects nothing until the launcher sends `instances`, during the run.
+  bool await_instances = false;
+  /// When not empty, the selected launch is saved to this file instead of being measured.
+  std::string save_path;
   KANALYZE_FIELDS(options, set, capture_directory, application_pass, state_directory, instances,
-                  counters, trace)
+                  counters, trace, origins, await_instances, save_path)
 };
 
 }  // namespace kanalyze

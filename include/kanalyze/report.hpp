@@ -53,9 +53,10 @@ struct Report {
   std::vector<Unmeasured> unmeasured;
   std::vector<Warning> warnings;
   std::optional<Survey> survey;
-  std::optional<int> world_size;  ///< The ranks of the whole job, here or not.
+  std::optional<int> world_size;      ///< The ranks of the whole job, here or not.
+  std::vector<GpuSampling> sampling;  ///< One for each GPU whose counters were sampled.
   KANALYZE_FIELDS(schema_version, tool, command, exit_code, host, options, devices, launches,
-                  kernels, unmeasured, warnings, survey, world_size)
+                  kernels, unmeasured, warnings, survey, world_size, sampling)
 };
 
 /// Reads a report of this or any earlier release. Throws Error, naming the cause.

@@ -9,6 +9,8 @@
 
 #include "kanalyze/counters.hpp"
 #include "kanalyze/fields.hpp"
+#include "kanalyze/sampled.hpp"
+#include "kanalyze/steps.hpp"
 
 namespace kanalyze {
 
@@ -29,8 +31,26 @@ struct SurveyKernel {
   double kernel_time_pct = 0;  ///< Of all kernels' time.
   double run_pct = 0;          ///< Of wall time. Kernels that ran at once share that time.
   std::vector<Representative> representatives;
+  Number critical_ns;  ///< The time that it really adds to the run.
+  std::optional<Sampled> sampled;
   KANALYZE_FIELDS(kernel, mangled, label, launches, total_ns, mean_ns, min_ns, max_ns,
-                  kernel_time_pct, run_pct, representatives)
+                  kernel_time_pct, run_pct, representatives, critical_ns, sampled)
+};
+
+/// The launches of one kernel that do the same work: one origin, one shape, and about one duration.
+struct SurveyGroup {
+  std::string kernel, mangled, label;
+  int device = 0;  ///< Index into the report's devices.
+  std::optional<Dim3> grid, block;
+  std::int64_t launches = 0;
+  double total_ns = 0;
+  Number critical_ns;
+  /// The same three for a mean step. Null when the run has no steps.
+  Number step_launches, step_ns, step_critical_ns;
+  std::optional<Sampled> sampled;
+  std::optional<Origin> origin;
+  KANALYZE_FIELDS(kernel, mangled, label, device, grid, block, launches, total_ns, critical_ns,
+                  step_launches, step_ns, step_critical_ns, sampled, origin)
 };
 
 struct SurveyCopies {
@@ -65,27 +85,15 @@ struct SurveyGpu {
                   peak_memory_bytes, mean_power_w, energy_j)
 };
 
-/// Each moment of the run counts once, so these add up to the wall time.
-struct TimeBreakdown {
-  double kernels_ns = 0, transfers_ns = 0, launch_overhead_ns = 0, startup_ns = 0, host_ns = 0;
-  KANALYZE_FIELDS(kernels_ns, transfers_ns, launch_overhead_ns, startup_ns, host_ns)
-};
-
-struct SurveyVerdict {
-  /// "kernels", "transfers", "launch_overhead", "startup" (with allocation) or "host".
-  std::optional<std::string> bound;
-  std::string reason;
-  KANALYZE_FIELDS(bound, reason)
-};
-
 /// A finding, weighted by its kernel's share of the run.
 struct Gain {
   std::string kernel, label;
   std::string finding, summary, advice;
   double kernel_run_pct = 0;
   double kernel_speedup = 1, saved_ns = 0, run_speedup = 1;  ///< All estimates.
+  Number step_saved_ns, step_speedup;                        ///< Null when the run has no steps.
   KANALYZE_FIELDS(kernel, label, finding, summary, advice, kernel_run_pct, kernel_speedup, saved_ns,
-                  run_speedup)
+                  run_speedup, step_saved_ns, step_speedup)
 };
 
 struct Survey {
@@ -111,9 +119,14 @@ struct Survey {
   /// Why a field is null, by its name.
   std::map<std::string, std::string> unknown;
 
+  std::vector<SurveyGroup> groups;  ///< The most time first.
+  std::optional<Steps> steps;
+  std::vector<GpuWait> gpu_waits;        ///< The most time first.
+  std::vector<ProgramFinding> findings;  ///< The largest gain first.
+
   KANALYZE_FIELDS(wall_ns, verdict, time, before_cuda_ns, processes, contexts, streams, launches,
                   gpu_busy_pct, api_ns, dropped_records, gpus, kernels, copies, api, waits, gains,
-                  gains_cover_pct, unknown)
+                  gains_cover_pct, unknown, groups, steps, gpu_waits, findings)
 };
 
 }  // namespace kanalyze

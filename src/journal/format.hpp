@@ -27,12 +27,13 @@ enum class Block : std::uint32_t {
   events,         ///< In any order. Their names come in earlier blocks.
   end,            ///< One event of Kind::finish: the process leaves, and has handed over all.
   resumed,        ///< The same, to take back the end before it: an exec failed.
+  shape,          ///< The next of the activity::Shapes that events refer to.
 };
 
 struct BlockHeader {
   Block type;
   std::uint32_t bytes;
 };
-static_assert(sizeof(activity::Event) == 40, "recorded journals depend on this layout");
+static_assert(sizeof(activity::Event) == 48, "recorded journals depend on this layout");
 
 }  // namespace kanalyze::journal

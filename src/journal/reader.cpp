@@ -70,8 +70,9 @@ std::optional<EventBlock> index_events(ProcessJournal& process, std::string_view
   EventBlock block{offset, body.size() / sizeof event, INT64_MAX};
   for (; !body.empty(); body.remove_prefix(sizeof event)) {
     std::memcpy(&event, body.data(), sizeof event);
-    if (event.kind > Kind::finish || event.direction > activity::Direction::memset ||
-        event.start_ns <= 0 || event.start_ns > event.end_ns ||
+    if (event.kind > Kind::order || event.shape > process.traced_shapes.size() ||
+        event.direction > activity::Direction::memset || event.start_ns <= 0 ||
+        event.start_ns > event.end_ns ||
         (event.kind == Kind::kernel && event.name >= process.traced_kernels.size()) ||
         (event.kind == Kind::call && event.name >= process.traced_functions.size())) {
       return std::nullopt;
@@ -121,6 +122,10 @@ void ProcessJournal::add(Block type, std::string_view body, std::uint64_t offset
   if (type == Block::record) usable = std::visit(Filer{*this}, parse_record(body));
   if (type == Block::kernel_name) traced_kernels.emplace_back(body);
   if (type == Block::function_name) traced_functions.emplace_back(body);
+  if (type == Block::shape) {
+    usable = body.size() == sizeof(activity::Shape);
+    if (usable) std::memcpy(&traced_shapes.emplace_back(), body.data(), body.size());
+  }
   if (type == Block::resumed) end.reset();
   if (type == Block::events || type == Block::end) {
     const auto block = index_events(*this, body, offset);

@@ -46,6 +46,7 @@ struct ProcessJournal {
   /// A run has millions of events, so they stay in the file.
   std::vector<EventBlock> events;
   std::vector<std::string> traced_kernels, traced_functions;
+  std::vector<activity::Shape> traced_shapes;
   std::set<int> traced_gpus;
   std::optional<EventBlock> end;
 

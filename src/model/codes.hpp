@@ -24,7 +24,7 @@ inline constexpr auto code_table = std::to_array<CodeRow>({
     {"left_running", true}, {"lost", true}, {"needs_kernel_replay", true}, {"nested_launch", true},
     {"no_context", true}, {"no_counters", true}, {"no_cuda", true}, {"no_cupti", true},
     {"no_driver", true}, {"no_gpu", true}, {"no_kernels", true}, {"no_launcher", true},
-    {"no_match", true}, {"no_permission", true}, {"none_selected", true},
+    {"no_match", true}, {"no_samples", true}, {"no_permission", true}, {"none_selected", true},
     {"old_cupti", true}, {"old_driver", true}, {"program_failed", true}, {"rank_missing", true},
     {"records_cut_short", true}, {"records_dropped", true}, {"replay_corrupted", true},
     {"replay_failed", true}, {"replay_stuck", true}, {"replay_unverified", true},
@@ -39,7 +39,7 @@ inline constexpr auto code_table = std::to_array<CodeRow>({
     {"gpu_shared", false}, {"gpus_mixed", false}, {"managed_memory", false},
     {"memory_clock_differs", false}, {"not_written", false}, {"other_injection", false},
     {"other_profiler", false}, {"replay_differs", false}, {"same_report", false},
-    {"set_differs", false}, {"slowest_launches", false}, {"strict", false},
+    {"samples_lost", false}, {"set_differs", false}, {"slowest_launches", false}, {"strict", false},
     {"survey_dropped", false}, {"time_unchecked", false}, {"timing_disturbed", false},
     {"unexplained", false},
 });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/survey/groups.hpp"
 #include "analysis/survey/summarize.hpp"
 #include "base/units.hpp"
 #include "journal/reader.hpp"
@@ -20,7 +21,8 @@ void add_survey(Report& report, activity::Run& run, const Recording& recording) 
   // What happened after the last record of a run that was cut short is unknown, not idle time.
   if (cut_short < std::ssize(run.processes)) run.end_ns = std::max(run.end_ns, recording.end_ns);
   report.devices = run.devices;
-  const Survey& survey = report.survey.emplace(analysis::summarize(run));
+  Survey& survey = report.survey.emplace(analysis::summarize(run));
+  const analysis::Grouping grouping(run, survey);
 
   if (cut_short > 0) {
     add_warning(report,

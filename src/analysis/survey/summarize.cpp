@@ -128,6 +128,8 @@ class Summarizer {
         for (const auto& [gpu, bytes] : process.memory_bytes) add_memory(process, gpu, -bytes);
         process.finished = true;
         return;
+      case Kind::order:
+        return;
     }
   }
 

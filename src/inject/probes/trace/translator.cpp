@@ -117,6 +117,10 @@ std::optional<Event> Translator::translate(const CUpti_Activity& record) {
       const auto& kernel = as<CUpti_ActivityKernel9>(record);
       Event event = gpu_work(Kind::kernel, kernel);
       event.name = kernel_index(kernel.name);
+      event.shape = shape_index({{kernel.gridX, kernel.gridY, kernel.gridZ},
+                                 {kernel.blockX, kernel.blockY, kernel.blockZ},
+                                 kernel.staticSharedMemory + kernel.dynamicSharedMemory,
+                                 kernel.registersPerThread});
       return event;
     }
     case CUPTI_ACTIVITY_KIND_RUNTIME:
@@ -148,6 +152,14 @@ std::optional<Event> Translator::translate(const CUpti_Activity& record) {
 std::uint32_t Translator::kernel_index(const char* name) {
   const auto [entry, is_new] = kernels_.try_emplace(name != nullptr ? name : "", kernels_.size());
   if (is_new) journal_.write(journal::Block::kernel_name, entry->first);
+  return entry->second;
+}
+
+std::uint32_t Translator::shape_index(const activity::Shape& shape) {
+  const auto [entry, is_new] = shapes_.try_emplace(shape, shapes_.size() + 1);
+  if (is_new) {
+    journal_.write(journal::Block::shape, {reinterpret_cast<const char*>(&shape), sizeof shape});
+  }
   return entry->second;
 }
 

@@ -22,10 +22,12 @@ class Translator {
 
  private:
   std::uint32_t kernel_index(const char* name);
+  std::uint32_t shape_index(const activity::Shape& shape);
   std::uint32_t function_index(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 
   journal::Writer& journal_;
   std::unordered_map<std::string, std::uint32_t> kernels_;
+  std::map<activity::Shape, std::uint32_t> shapes_;
   std::map<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>, std::uint32_t> functions_;
 };
 
