@@ -41,6 +41,11 @@ class CsvRows::Flattener {
     put(node["z"], shape[2]);
   }
 
+  void put(Node& node, const std::array<double, 2>& range) {
+    put(node["low"], range[0]);
+    put(node["high"], range[1]);
+  }
+
   void put(Node& node, const std::vector<std::string>& ranges) {
     Phrases path;
     for (const std::string& range : ranges) path.add(range);
@@ -75,6 +80,7 @@ class CsvRows::Flattener {
   }
 
   /// Other lists are too long for a row.
+  void put(Node& /*node*/, const Series& /*series*/) {}
   template <class T>
   void put(Node& /*node*/, const std::vector<T>& /*list*/) {}
 
