@@ -45,7 +45,11 @@ struct KernelChange {
   Number change_pct;  ///< Of the median duration.
   Number noise_pct;   ///< Unknown when there are too few launches to tell.
   std::vector<Reason> reasons;
-  KANALYZE_FIELDS(kernel, label, shape, status, before, after, change_pct, noise_pct, reasons)
+  /// What the old launches were, where that is another kernel or shape.
+  std::optional<std::string> old_kernel;
+  std::optional<Shape> old_shape;
+  KANALYZE_FIELDS(kernel, label, shape, status, before, after, change_pct, noise_pct, reasons,
+                  old_kernel, old_shape)
 };
 
 struct Diff {

@@ -47,8 +47,9 @@ struct Plan {
   bool await_instances = false;
   /// When not empty, the selected launch is saved to this file instead of being measured.
   std::string save_path;
+  bool save_all_memory = false;  ///< Also memory that no visible pointer leads to.
   KANALYZE_FIELDS(options, set, capture_directory, application_pass, state_directory, instances,
-                  counters, trace, origins, await_instances, save_path)
+                  counters, trace, origins, await_instances, save_path, save_all_memory)
 };
 
 }  // namespace kanalyze

@@ -29,7 +29,7 @@ inline constexpr auto code_table = std::to_array<CodeRow>({
     {"records_cut_short", true}, {"records_dropped", true}, {"replay_corrupted", true},
     {"replay_failed", true}, {"replay_stuck", true}, {"replay_unverified", true},
     {"reports_differ", true}, {"run_differs", true}, {"small_stack", true},
-    {"stream_capture", true},
+    {"stream_capture", true}, {"not_saved", true}, {"results_differ", true},
     {"survey_incomplete", true}, {"timed_out", true}, {"too_large", true}, {"unknown_chip", true},
     {"unmeasured", true}, {"unsaved_write", true}, {"unsupported_gpu", true},
     {"version_mismatch", true}, {"virtual_gpu", true}, {"wsl", true},
@@ -41,7 +41,8 @@ inline constexpr auto code_table = std::to_array<CodeRow>({
     {"other_profiler", false}, {"replay_differs", false}, {"same_report", false},
     {"samples_lost", false}, {"set_differs", false}, {"slowest_launches", false}, {"strict", false},
     {"survey_dropped", false}, {"time_unchecked", false}, {"timing_disturbed", false},
-    {"unexplained", false},
+    {"unexplained", false}, {"conditions_differ", false}, {"no_results", false},
+    {"results_vary", false},
 });
 // clang-format on
 
