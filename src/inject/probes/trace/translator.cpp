@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/clock.hpp"
 #include "cupti/api.hpp"
 
 namespace kanalyze::inject {
@@ -103,6 +104,27 @@ std::optional<Event> loading(const CUpti_ActivityOverhead2& record) {
   }
 }
 
+std::optional<Order> order_of(CUpti_ActivitySynchronizationType type) {
+  switch (type) {
+    case CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE:
+      return Order::host_awaits_event;
+    case CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT:
+      return Order::stream_awaits_event;
+    case CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE:
+      return Order::host_awaits_stream;
+    case CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE:
+      return Order::host_awaits_all;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<Order> order_of(CUpti_ActivityStreamFlag flag) {
+  if (flag == CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NULL) return Order::default_stream;
+  if (flag == CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT) return Order::blocking_stream;
+  return std::nullopt;
+}
+
 /// The name in the program's source: "cudaMemcpy" for "cudaMemcpy_ptds_v7000".
 std::string_view source_name(std::string_view name) {
   for (const char* suffix : {"_v", "_ptsz", "_ptds"}) name = name.substr(0, name.find(suffix));
@@ -110,6 +132,17 @@ std::string_view source_name(std::string_view name) {
 }
 
 }  // namespace
+
+void enable_order_records() {
+  // Without them the analysis infers the order from the times, so a refusal is no failure.
+  CUPTI_TRY(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
+  CUPTI_TRY(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_STREAM);
+  // From 12.8 on, CUPTI can time each recorded event on the GPU. Before 13.0 it always does.
+  const cupti::Release release = cupti::cupti_release();
+  if (release < cupti::Release{12, 8} || !(release < cupti::Release{13, 0})) {
+    CUPTI_TRY(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CUDA_EVENT);
+  }
+}
 
 std::optional<Event> Translator::translate(const CUpti_Activity& record) {
   switch (record.kind) {
@@ -132,7 +165,24 @@ std::optional<Event> Translator::translate(const CUpti_Activity& record) {
           function_index(record.kind == CUPTI_ACTIVITY_KIND_DRIVER ? CUPTI_CB_DOMAIN_DRIVER_API
                                                                    : CUPTI_CB_DOMAIN_RUNTIME_API,
                          call.cbid);
+      last_call_ns_ = event.end_ns;
       return event;
+    }
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
+      const auto& wait = as<CUpti_ActivitySynchronization>(record);
+      const auto what = order_of(wait.type);
+      if (!what) return std::nullopt;
+      return order(*what, wait.correlationId, wait.streamId, wait.cudaEventId);
+    }
+    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: {
+      const auto& mark = as<CUpti_ActivityCudaEvent>(record);
+      return order(Order::event_recorded, mark.correlationId, mark.streamId, mark.eventId);
+    }
+    case CUPTI_ACTIVITY_KIND_STREAM: {
+      const auto& stream = as<CUpti_ActivityStream>(record);
+      const auto what = order_of(stream.flag);
+      if (!what) return std::nullopt;
+      return order(*what, stream.correlationId, stream.streamId, stream.contextId);
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       return copy(as<CUpti_ActivityMemcpy5>(record));
@@ -147,6 +197,19 @@ std::optional<Event> Translator::translate(const CUpti_Activity& record) {
     default:
       return std::nullopt;
   }
+}
+
+/// Some of these records have no time, so all take that of the call before them in the buffer.
+Event Translator::order(Order what, std::uint32_t correlation, std::uint32_t stream,
+                        std::uint32_t event) const {
+  const std::int64_t time_ns = last_call_ns_ > 0 ? last_call_ns_ : now_ns();
+  return {.kind = Kind::order,
+          .name = static_cast<std::uint32_t>(what),
+          .lane = stream,
+          .correlation = correlation,
+          .start_ns = time_ns,
+          .end_ns = time_ns,
+          .amount = event};
 }
 
 std::uint32_t Translator::kernel_index(const char* name) {
