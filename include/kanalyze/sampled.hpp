@@ -24,8 +24,10 @@ struct Series {
 /// What the samples say of a kernel or a group of its launches.
 struct Sampled {
   Number sm_pct, l1_pct, l2_pct, dram_pct, tensor_pct, fp64_pct;
+  /// What is really sampled. `l2_pct` and `fp64_pct` are these, converted to what replay measures.
+  Number l2_sector_pct, fp64_pipe_pct;
   Number dram_read_bytes, dram_write_bytes;  ///< Of a mean launch.
-  Number error_points;                       ///< The widest bound among the percentages.
+  Number error_points;  ///< The widest bound among the unconverted percentages.
   Verdict verdict;
   /// The bound of each figure by its name, in that figure's unit: the truth is within so much of
   /// it.
@@ -36,9 +38,9 @@ struct Sampled {
   Number tail_pct;  ///< The part at its end in which under half of its warps are left.
   /// Why a field is null, by its name.
   std::map<std::string, std::string> unknown;
-  KANALYZE_FIELDS(sm_pct, l1_pct, l2_pct, dram_pct, tensor_pct, fp64_pct, dram_read_bytes,
-                  dram_write_bytes, error_points, verdict, errors, sampled_ns, inside, tail_pct,
-                  unknown)
+  KANALYZE_FIELDS(sm_pct, l1_pct, l2_pct, dram_pct, tensor_pct, fp64_pct, l2_sector_pct,
+                  fp64_pipe_pct, dram_read_bytes, dram_write_bytes, error_points, verdict, errors,
+                  sampled_ns, inside, tail_pct, unknown)
 };
 
 /// How close the job came to one limit of a GPU.
@@ -55,12 +57,12 @@ struct GpuSampling {
   double sampled_ns = 0, fine_ns = 0;  ///< The part of that with samples, and with fine ones.
   std::int64_t samples = 0, impossible_samples = 0;
   double lost_ns = 0;  ///< Time whose samples were taken but never arrived.
-  Load sm, tensor, fp64, l1, l2, dram, pcie, nvlink;
+  Load sm, tensor, fp64_pipe, l1, l2, dram, pcie, nvlink;
   Series timeline;
   /// Why a field is null, by its name.
   std::map<std::string, std::string> unknown;
   KANALYZE_FIELDS(device, duration_ns, sampled_ns, fine_ns, samples, impossible_samples, lost_ns,
-                  sm, tensor, fp64, l1, l2, dram, pcie, nvlink, timeline, unknown)
+                  sm, tensor, fp64_pipe, l1, l2, dram, pcie, nvlink, timeline, unknown)
 };
 
 }  // namespace kanalyze
