@@ -33,8 +33,10 @@ struct SurveyKernel {
   std::vector<Representative> representatives;
   Number critical_ns;  ///< The time that it really adds to the run.
   std::optional<Sampled> sampled;
+  /// Null for all but the kernels with most time. Their gains are in proportion to `critical_ns`.
+  std::optional<Shortening> shortening;
   KANALYZE_FIELDS(kernel, mangled, label, launches, total_ns, mean_ns, min_ns, max_ns,
-                  kernel_time_pct, run_pct, representatives, critical_ns, sampled)
+                  kernel_time_pct, run_pct, representatives, critical_ns, sampled, shortening)
 };
 
 /// The launches of one kernel that do the same work: one origin, one shape, and about one duration.
