@@ -144,6 +144,7 @@ struct Trace {
   const char* name = nullptr;
   std::int64_t amount = 0;  ///< A kernel's nanoseconds, or bytes. Negative for a free.
   Place from = Place::device, to = Place::device;
+  const CUgraphNode_st* node = nullptr;
 };
 
 struct Tool {
@@ -206,7 +207,8 @@ struct CUgraphNode_st : stand_in::Object {
                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED};
   CUDA_MEMSET_NODE_PARAMS fill{};
   CUDA_HOST_NODE_PARAMS host{};
-  stand_in::Address memory = 0;  ///< What it allocates or frees.
+  stand_in::Address memory = 0;    ///< What it allocates or frees.
+  CUgraphNode in_graph = nullptr;  ///< The node that this is, or is a copy of.
 };
 // NOLINTEND(readability-identifier-naming)
 

@@ -15,6 +15,9 @@ struct CUgraphExec_st : CUgraph_st {};
 void stand_in::add_to_graph(CUgraph graph, const CUgraphNode_st& node) {
   CUgraphNode added = graph->nodes.emplace_back(make<CUgraphNode_st>());
   *added = node;
+  added->in_graph = added;
+  CUpti_GraphData created{.graph = graph, .node = added, .nodeType = node.type};
+  announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, nullptr, &created);
   if (node.type != CU_GRAPH_NODE_TYPE_KERNEL) return;
   std::byte* argument = added->launch.arguments.data();
   for (const std::size_t bytes : node.launch.function->kernel->parameter_bytes) {

@@ -112,6 +112,7 @@ void stand_in::submit(CUstream handle, const CUgraphNode_st& node) {
 
 void stand_in::run_node(CUstream stream, const CUgraphNode_st& node, std::uint32_t call) {
   Trace record{CUPTI_ACTIVITY_KIND_INVALID, stream->context, stream, call};
+  record.node = &node;
   if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) {
     record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     record.name = node.launch.function->kernel->name;
