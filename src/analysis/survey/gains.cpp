@@ -54,6 +54,31 @@ std::map<std::string, Saving> savings(const std::vector<WeightedLaunch>& launche
   return by_finding;
 }
 
+/// Between the points of a Shortening.
+double saved_at(const std::array<double, 4>& curve, double share) {
+  const double place = std::clamp(share, 0.0, 1.0) * 4;
+  const auto above = std::min<std::size_t>(static_cast<std::size_t>(place), 3);
+  return std::lerp(above > 0 ? curve[above - 1] : 0, curve[above],
+                   place - static_cast<double>(above));
+}
+
+/// What the run saves when the share `share` of a kernel's time goes. Old reports have no path.
+double run_saved_ns(const Survey& survey, const SurveyKernel& kernel, double share) {
+  if (kernel.shortening) return saved_at(kernel.shortening->run_ns, share);
+  return share * kernel.critical_ns.value_or(kernel.run_pct / 100 * survey.wall_ns);
+}
+
+double step_saved_ns(const Survey& survey, const SurveyKernel& kernel, double share) {
+  if (kernel.shortening && kernel.shortening->step_ns) {
+    return saved_at(*kernel.shortening->step_ns, share);
+  }
+  double critical_ns = 0;
+  for (const SurveyGroup& group : survey.groups) {
+    if (group.mangled == kernel.mangled) critical_ns += group.step_critical_ns.value_or(0);
+  }
+  return share * critical_ns;
+}
+
 }  // namespace
 
 std::map<std::string, std::vector<WeightedLaunch>> weigh_launches(const Report& report) {
@@ -84,9 +109,10 @@ std::map<std::string, std::vector<WeightedLaunch>> weigh_launches(const Report& 
 std::vector<Gain> rank_gains(const Report& report) {
   auto measured = weigh_launches(report);
   std::vector<Gain> gains;
-  for (const SurveyKernel& kernel : report.survey->kernels) {
+  const Survey& survey = *report.survey;
+  for (const SurveyKernel& kernel : survey.kernels) {
     for (const auto& [id, saving] : savings(measured[kernel.mangled])) {
-      const double run_share = saving.share * kernel.run_pct / 100;
+      const double saved_ns = run_saved_ns(survey, kernel, saving.share);
       gains.push_back({.kernel = kernel.kernel,
                        .label = kernel.label,
                        .finding = id,
@@ -94,11 +120,20 @@ std::vector<Gain> rank_gains(const Report& report) {
                        .advice = saving.finding->advice,
                        .kernel_run_pct = kernel.run_pct,
                        .kernel_speedup = 1 / (1 - saving.share),
-                       .saved_ns = run_share * report.survey->wall_ns,
-                       .run_speedup = 1 / (1 - run_share)});
+                       .saved_ns = saved_ns,
+                       .run_speedup = saved_ns > 0 ? 1 / (1 - saved_ns / survey.wall_ns) : 1});
+      if (!survey.steps) continue;
+      // The replay is of a mean step, which may be longer than the median one.
+      const double step_ns = survey.steps->duration_ns;
+      Gain& gain = gains.back();
+      gain.step_saved_ns =
+          std::min(step_saved_ns(survey, kernel, saving.share), saving.share * step_ns);
+      gain.step_speedup = step_ns / (step_ns - *gain.step_saved_ns);
     }
   }
-  std::ranges::stable_sort(gains, std::greater(), &Gain::saved_ns);
+  std::ranges::stable_sort(gains, std::greater(), [](const Gain& gain) {
+    return std::pair(gain.step_saved_ns, gain.saved_ns);
+  });
   return gains;
 }
 

@@ -20,7 +20,8 @@ struct WeightedLaunch {
 /// representatives, launches count by their duration.
 std::map<std::string, std::vector<WeightedLaunch>> weigh_launches(const Report& report);
 
-/// The findings of an analysed report with a survey, by the time that they would save the run.
+/// The findings of an analysed report with a survey, by the time that they would save a step, or
+/// else the run.
 std::vector<Gain> rank_gains(const Report& report);
 
 /// The part of the survey's kernel time whose launches the findings' rules could judge.

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 
+#include "analysis/survey/calls.hpp"
 #include "kanalyze/survey.hpp"
 
 namespace kanalyze::analysis {
@@ -37,6 +39,23 @@ class Coverage {
 
 /// What a moment is spent on. Where several apply, the first one has it.
 enum class Use : std::uint8_t { kernel, gpu_copy, startup, copy_call, launch_call };
+
+inline std::optional<Use> use_of_call(CallKind kind) {
+  switch (kind) {
+    case CallKind::release:
+    case CallKind::setup:
+      return Use::startup;
+    case CallKind::blocking_copy:
+    case CallKind::async_copy:
+      return Use::copy_call;
+    case CallKind::launch:
+    case CallKind::synchronize:
+      return Use::launch_call;
+    case CallKind::other:
+      break;
+  }
+  return std::nullopt;
+}
 
 /// Shares out wall time among its uses.
 class Timeline {

@@ -1,0 +1,75 @@
+#include "analysis/steps/findings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/units.hpp"
+
+namespace kanalyze::analysis {
+
+std::string ProgramCase::each(double sum, std::string_view singular,
+                              std::string_view plural) const {
+  const double mean = excerpt.mean(sum);
+  if (!excerpt.has_steps) return counted(std::llround(mean), singular, plural);
+  if (mean >= 0.75) return counted(std::llround(mean), singular, plural) + " a step";
+  return fmt::format("{} every {} steps", counted(1, singular), std::max(2LL, llround(1 / mean)));
+}
+
+std::string ProgramCase::time(double sum_ns) const {
+  return format_duration(excerpt.mean(sum_ns)) + (excerpt.has_steps ? " a step" : "");
+}
+
+void Sites::add(const Request& request, double weight) {
+  const Origin* origin = excerpt_.origin_of(request.call);
+  if (origin == nullptr && !request.work.empty()) origin = excerpt_.origin_of(request.work[0]);
+  ++count;
+  total += weight;
+  Site& site = sites_[place_of(origin)];
+  site.weight += weight;
+  if (weight > site.largest) site = {&request, origin, site.weight, weight};
+}
+
+const Sites::Site& Sites::top() const {
+  return std::ranges::max_element(sites_, {}, [](auto& site) { return site.second.weight; })
+      ->second;
+}
+
+std::optional<Origin> Sites::origin() const {
+  return top().origin != nullptr ? std::optional(*top().origin) : std::nullopt;
+}
+
+std::string Sites::others() const {
+  if (sites_.size() < 2 || total <= 0) return "";
+  return fmt::format(" They come from {} places, and this one has {} of that.", sites_.size(),
+                     format_percent(100 * top().weight / total));
+}
+
+ProgramFindings program_findings(ProgramCase program) {
+  // Less is within what steps vary by.
+  constexpr double least_share = 0.02;
+  program.is_pytorch = std::ranges::any_of(program.survey.kernels, [](const SurveyKernel& kernel) {
+    return kernel.kernel.starts_with("at::");
+  });
+  ProgramFindings findings;
+  for (const auto rule :
+       {find_launch_bound, find_fusable_chains, find_waits, find_slow_copies, find_allocations}) {
+    rule(program, findings);
+  }
+  // The replay is of mean steps, and the report's step is the median one.
+  const double scale = program.excerpt.has_steps
+                           ? std::min(1.0, program.duration_ns / program.excerpt.duration_ns())
+                           : 1;
+  for (ProgramFinding& finding : findings) {
+    finding.saved_ns = std::min(*finding.saved_ns * scale, 0.99 * program.duration_ns);
+    finding.speedup = program.duration_ns / (program.duration_ns - *finding.saved_ns);
+  }
+  std::erase_if(findings, [&](const ProgramFinding& finding) {
+    return *finding.saved_ns < least_share * program.duration_ns;
+  });
+  std::ranges::stable_sort(findings, std::greater(), &ProgramFinding::saved_ns);
+  return findings;
+}
+
+}  // namespace kanalyze::analysis

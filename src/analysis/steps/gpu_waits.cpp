@@ -1,0 +1,118 @@
+#include "analysis/steps/gpu_waits.hpp"
+
+#include <algorithm>
+
+namespace kanalyze::analysis {
+namespace {
+
+using Task = Schedule::Task;
+
+constexpr std::size_t most_listed = 32;
+
+std::optional<Origin> copy_of(const Origin* origin) {
+  return origin != nullptr ? std::optional(*origin) : std::nullopt;
+}
+
+/// The longest thing that the host did on its way to a launch: a call, or the code before one.
+struct Stay {
+  std::int64_t ns = -1;
+  const Task* task = nullptr;
+  const Task* before = nullptr;
+  bool in_call = false;
+};
+
+Stay longest_stay(const Schedule& schedule, const Task& work, std::int64_t from_ns) {
+  Stay longest;
+  std::int64_t to_ns = work.start_ns;
+  for (const Task* task = &schedule.tasks[schedule.edges[work.binding].from]; to_ns > from_ns;) {
+    const Task& entry = schedule.tasks[schedule.first_tasks[task->request]];
+    const Task* before = entry.binding != Schedule::none
+                             ? &schedule.tasks[schedule.edges[entry.binding].from]
+                             : nullptr;
+    const std::int64_t call_ns = to_ns - std::max(entry.start_ns, from_ns);
+    if (call_ns > longest.ns) longest = {call_ns, &entry, before, true};
+    if (before == nullptr) break;
+    to_ns = before->end_ns;
+    const std::int64_t code_ns = entry.start_ns - std::max(to_ns, from_ns);
+    if (code_ns > longest.ns) longest = {code_ns, &entry, before, false};
+    task = before;
+  }
+  return longest;
+}
+
+}  // namespace
+
+void GpuWaits::add(const Excerpt& excerpt) {
+  const Schedule& schedule = excerpt.schedule;
+  has_steps_ = has_steps_ || excerpt.has_steps;
+  std::vector<bool> counts(schedule.tasks.size());
+  excerpt.for_each_task([&](int index, const Task&) { counts[index] = true; });
+  std::int64_t busy_until_ns = 0;
+  for (const int index : schedule.order) {
+    const Task& task = schedule.tasks[index];
+    if (task.part != Schedule::Part::work) continue;
+    if (counts[index] && busy_until_ns > 0 && task.start_ns > busy_until_ns &&
+        schedule.is_bound_by(task, Schedule::Link::launch) &&
+        in_region(busy_until_ns, task.start_ns)) {
+      add_gap(excerpt, task, busy_until_ns);
+    }
+    busy_until_ns = std::max(busy_until_ns, task.end_ns);
+  }
+}
+
+bool GpuWaits::in_region(std::int64_t from_ns, std::int64_t to_ns) const {
+  if (run_.region.empty()) return true;
+  const auto span = std::ranges::lower_bound(run_.region, to_ns, {}, [](auto& s) { return s[1]; });
+  return span != run_.region.end() && (*span)[0] <= from_ns;
+}
+
+void GpuWaits::add_gap(const Excerpt& excerpt, const Task& next, std::int64_t from_ns) {
+  const Stay stay = longest_stay(excerpt.schedule, next, from_ns);
+  if (stay.task == nullptr) return;
+  const activity::Event& work = *next.event;
+  const Origin* origin = excerpt.origin_of(*stay.task->event);
+  if (origin == nullptr) origin = excerpt.origin_of(work);
+  const std::string_view call =
+      stay.in_call ? std::string_view(excerpt.process.functions[stay.task->event->name]) : "";
+  const std::string_view what =
+      work.kind == activity::Kind::kernel
+          ? labels_.at(excerpt.process.kernels[work.name])
+          : activity::direction_names.at(static_cast<std::size_t>(work.direction));
+  const Place place = place_of(origin);
+
+  auto& [wait, longest_ns] = sites_[{call, place, place == Place() ? what : ""}];
+  const std::int64_t gap_ns = next.start_ns - from_ns;
+  if (excerpt.has_steps) {
+    wait.step_count = wait.step_count.value_or(0) + excerpt.mean(1);
+    wait.step_ns = wait.step_ns.value_or(0) + excerpt.mean(static_cast<double>(gap_ns));
+  } else {
+    ++wait.count;
+    wait.total_ns += static_cast<double>(gap_ns);
+  }
+  // A wait in the steps describes the site better than a longer one in the start-up.
+  const std::int64_t rank_ns = gap_ns + (excerpt.has_steps ? INT64_MAX / 2 : 0);
+  if (rank_ns <= longest_ns) return;
+  longest_ns = rank_ns;
+  wait.origin = copy_of(origin);
+  wait.next = what;
+  if (stay.in_call) {
+    wait.call = call;
+  } else {
+    wait.after = copy_of(excerpt.origin_of(*stay.before->event));
+  }
+}
+
+std::vector<GpuWait> GpuWaits::longest() const {
+  std::vector<GpuWait> waits;
+  for (const auto& [key, site] : sites_) {
+    GpuWait& wait = waits.emplace_back(site.wait);
+    if (has_steps_ && !wait.step_ns) wait.step_count = wait.step_ns = 0;
+  }
+  std::ranges::stable_sort(waits, std::greater(), [](const GpuWait& wait) {
+    return std::pair(wait.step_ns.value_or(0), wait.total_ns);
+  });
+  if (waits.size() > most_listed) waits.resize(most_listed);
+  return waits;
+}
+
+}  // namespace kanalyze::analysis

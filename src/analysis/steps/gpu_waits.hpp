@@ -1,0 +1,44 @@
+// Where the host was while the GPU had nothing to do.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/steps/excerpt.hpp"
+#include "kanalyze/steps.hpp"
+
+namespace kanalyze::analysis {
+
+/// The label of each kernel by its mangled name.
+using Labels = std::map<std::string_view, std::string_view>;
+
+class GpuWaits {
+ public:
+  /// The run and the labels must outlive it.
+  GpuWaits(const activity::Run& run, const Labels& labels) : run_(run), labels_(labels) {}
+
+  /// Adds to the figures of a step or of the run, as the excerpt is of steps or not.
+  void add(const Excerpt& excerpt);
+  /// The longest, by their time in a step if there are steps.
+  [[nodiscard]] std::vector<GpuWait> longest() const;
+
+ private:
+  struct Site {
+    GpuWait wait;
+    std::int64_t longest_ns = 0;
+  };
+
+  void add_gap(const Excerpt& excerpt, const Schedule::Task& next, std::int64_t from_ns);
+  [[nodiscard]] bool in_region(std::int64_t from_ns, std::int64_t to_ns) const;
+
+  const activity::Run& run_;
+  const Labels& labels_;
+  /// By the call, the place, and where there is no place the work that came next.
+  std::map<std::tuple<std::string_view, Place, std::string_view>, Site> sites_;
+  bool has_steps_ = false;
+};
+
+}  // namespace kanalyze::analysis
