@@ -31,17 +31,42 @@ Syntax syntax() {
             "only kernels whose name contains TEXT, or matches regex:E; repeatable"},
            {"all", "", "show every launch, and every row of the tables"},
            {"counters", "", "text, markdown and html: show the raw counters"},
-           {"rows", "launches|kernels|unmeasured|survey", "csv: the list that gives the rows"},
+           {"rows", "LIST", "csv: launches, kernels, unmeasured, survey, groups or sampling"},
+           {"group-by", "KEY", "one table, by kernel, shape, range, operator or line"},
            {"reanalyze", "", "derive verdicts and findings afresh from the raw counters"},
            {"schema", "", "print the JSON Schema of reports, and read no FILE"}}};
 }
 
 std::optional<report::Rows> csv_rows(const Arguments& arguments, Format format) {
-  const std::vector<std::string> names = {"launches", "kernels", "unmeasured", "survey"};
+  const std::vector<std::string> names = {"launches", "kernels", "unmeasured",
+                                          "survey",   "groups",  "sampling"};
   const auto name = arguments.choice("rows", names);
   if (!name) return {};
   if (format != Format::csv) throw Error("--rows applies only to --format csv.");
   return static_cast<report::Rows>(std::ranges::find(names, *name) - names.begin());
+}
+
+std::optional<report::GroupBy> grouping(const Arguments& arguments, Format format) {
+  const auto& names = report::group_by_names;
+  const auto name = arguments.choice("group-by", names);
+  if (!name) return {};
+  if (format == Format::json)
+    throw Error("--group-by makes a table. Use --format csv to process it.");
+  if (arguments.has("rows")) throw Error("--group-by and --rows both choose the rows. Give one.");
+  return static_cast<report::GroupBy>(std::ranges::find(names, *name) - names.begin());
+}
+
+/// The timelines refer to groups by their place.
+void drop_groups(Report& report, const std::function<bool(const SurveyGroup&)>& rejected) {
+  std::vector<SurveyGroup>& groups = report.survey->groups;
+  std::map<std::optional<int>, std::optional<int>> places;
+  for (int index = 0, kept = 0; index < std::ssize(groups); ++index) {
+    if (!rejected(groups[index])) places[index] = kept++;
+  }
+  std::erase_if(groups, rejected);
+  for (GpuSampling& gpu : report.sampling) {
+    for (std::optional<int>& group : gpu.timeline.groups) group = places[group];
+  }
 }
 
 [[noreturn]] void fail_no_match(const std::string& pattern, const std::set<std::string>& kernels) {
@@ -72,6 +97,7 @@ Report read_selection(const std::string& path, const std::vector<std::string>& p
   std::erase_if(report.kernels, rejected);
   std::erase_if(report.unmeasured, rejected);
   if (report.survey) std::erase_if(report.survey->kernels, rejected);
+  if (report.survey && !patterns.empty()) drop_groups(report, rejected);
   if (report.survey && report.survey->gains) {
     std::erase_if(*report.survey->gains, [&](const Gain& gain) {
       return std::ranges::count(report.survey->kernels, gain.kernel, &SurveyKernel::kernel) == 0;
@@ -96,6 +122,17 @@ int run(const std::vector<std::string>& words) {
   style.every_counter = arguments.has("counters");
   const bool reanalyze = arguments.has("reanalyze");
 
+  if (const auto by = grouping(arguments, format)) {
+    const Report report = read_selection(input, arguments.texts("kernel-name"),
+                                         [](Launch& launch, const Report* /*head*/) {
+                                           launch.counters = {};
+                                           launch.instructions = {};
+                                           return true;
+                                         });
+    destination.write(
+        [&](std::ostream& out) { report::write_grouped(out, report, *by, format, style); });
+    return exit_status::ok;
+  }
   destination.write([&](std::ostream& out) {
     report::View view(out, format, style, rows);
     Report report = read_selection(

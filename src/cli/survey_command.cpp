@@ -22,14 +22,15 @@ Syntax survey_syntax() {
       .command = "kanalyze survey",
       .usage = "[options] [--] PROGRAM [ARGUMENTS]",
       .description =
-          "Traces a whole run, with no counters, replay or special permission, and says where its "
-          "time goes.",
+          "Traces a whole run, with no replay or special permission, and says where its time goes.",
       .options = output_options(),
       .runs_program = true,
       .epilogue = "\nExample:\n  kanalyze survey --trace timeline.json python train.py\n"};
   syntax.options.insert(
       syntax.options.end(),
-      {{"trace", "FILE", "Also write a timeline for Perfetto; takes the patterns of -o"},
+      {{"counters", "",
+        "Also sample the GPU's counters, and give each kernel percentages and a verdict"},
+       {"trace", "FILE", "Also write a timeline for Perfetto; takes the patterns of -o"},
        {"timeout", "S", "End the run after S seconds, and keep what was recorded"},
        {"q,quiet", "", "Show no summary, only warnings"},
        {"keep-captures", "FOLDER", "Keep the raw records, for a bug report"}});
@@ -40,7 +41,8 @@ int run(const std::vector<std::string>& words) {
   const Arguments arguments(survey_syntax(), words);
   const run::Job job{.command = arguments.operands(1),
                      .plan = {.options = {.timeout_s = seconds(arguments, "timeout")}},
-                     .keep_journals = journal_folder(arguments)};
+                     .keep_journals = journal_folder(arguments),
+                     .sample = arguments.has("counters")};
   launch::Supervisor supervisor;
   const OutputFile output = reserve_output(arguments);
   std::optional<OutputFile> trace;
@@ -57,8 +59,9 @@ int run(const std::vector<std::string>& words) {
           "CUDA calls, kernels and copies.");
     }
     trace.emplace(*pattern, arguments.has("force"), job.command);
-    timeline = [&](const activity::Run& events) {
-      write_atomically(trace->path(), [&](std::ostream& out) { report::write_trace(out, events); });
+    timeline = [&](const activity::Run& events, const auto& counters) {
+      write_atomically(trace->path(),
+                       [&](std::ostream& out) { report::write_trace(out, events, counters); });
     };
     if (std::error_code ignored; fs::equivalent(trace->path(), output.path(), ignored)) {
       throw Error("--trace and -o name the same file. Give each its own.");

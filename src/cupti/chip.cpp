@@ -14,9 +14,10 @@ namespace {
 constexpr std::array metric_types = {CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO,
                                      CUPTI_METRIC_TYPE_THROUGHPUT};
 
-std::shared_ptr<CUpti_Profiler_Host_Object> open_host(const std::string& chip) {
+std::shared_ptr<CUpti_Profiler_Host_Object> open_host(const std::string& chip, Chip::Use use) {
   auto params = CUPTI_PARAMS(CUpti_Profiler_Host_Initialize_Params);
-  params.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  params.profilerType = use == Chip::Use::ranges ? CUPTI_PROFILER_TYPE_RANGE_PROFILER
+                                                 : CUPTI_PROFILER_TYPE_PM_SAMPLING;
   params.pChipName = chip.c_str();
   CUPTI_CALL(cuptiProfilerHostInitialize, &params);
   return {params.pHostObject, [](CUpti_Profiler_Host_Object* host) {
@@ -59,9 +60,9 @@ std::optional<Properties> properties(CUpti_Profiler_Host_Object* host, const std
 }
 
 /// Fills in the config image and the pass count for the schedule's counters.
-void configure(const std::string& chip, Schedule& schedule) {
+void configure(const std::string& chip, Chip::Use use, Schedule& schedule) {
   // A fresh object and a single call: CUPTI does not share passes between calls.
-  const auto host = open_host(chip);
+  const auto host = open_host(chip, use);
   check(add_counters(host.get(), schedule.counters), "cuptiProfilerHostConfigAddMetrics");
 
   auto size = CUPTI_PARAMS(CUpti_Profiler_Host_GetConfigImageSize_Params);
@@ -96,7 +97,8 @@ std::vector<std::string> supported_chips() {
   return {params.ppChipNames, params.ppChipNames + params.numChips};
 }
 
-Chip::Chip(std::string name) : name_(std::move(name)), host_(open_host(name_)) {}
+Chip::Chip(std::string name, Use use)
+    : name_(std::move(name)), use_(use), host_(open_host(name_, use)) {}
 
 std::vector<CounterInfo> Chip::counters() const {
   std::vector<CounterInfo> counters;
@@ -132,7 +134,8 @@ std::string Chip::description(const std::string& counter) const {
 }
 
 bool Chip::has(const std::string& counter) const {
-  const auto dot = counter.find('.');
+  // A counter for sampling may have a prefix, as in "TPC.TriageCompute.sm__cycles_active.avg".
+  const auto dot = counter.find('.', counter.find("__"));
   if (dot == std::string::npos) return false;
   const auto known = suffixes(counter.substr(0, dot));
   return std::ranges::find(known, counter.substr(dot)) != known.end();
@@ -144,7 +147,7 @@ Schedule Chip::schedule(const CounterSet& set) const {
     if (std::ranges::find(schedule.counters, counter) != schedule.counters.end()) return true;
     Schedule larger = schedule;
     larger.counters.push_back(counter);
-    if (set.one_pass) configure(name_, larger);
+    if (set.one_pass) configure(name_, use_, larger);
     if (larger.passes > 1) return false;
     schedule = std::move(larger);
     return true;
@@ -163,7 +166,7 @@ Schedule Chip::schedule(const CounterSet& set) const {
     schedule.missing[request.names.front()] =
         known ? "does not fit one pass on " + name_ : name_ + " has no such counter";
   }
-  if (!set.one_pass && !schedule.counters.empty()) configure(name_, schedule);
+  if (!set.one_pass && !schedule.counters.empty()) configure(name_, use_, schedule);
   return schedule;
 }
 

@@ -33,8 +33,11 @@ struct Schedule {
 
 class Chip {
  public:
+  /// CUPTI knows other counters, and makes other images, for sampling over time.
+  enum class Use : std::uint8_t { ranges, sampling };
+
   /// Throws ApiError for a name that this CUPTI does not know.
-  explicit Chip(std::string name);
+  explicit Chip(std::string name, Use use = Use::ranges);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::vector<CounterInfo> counters() const;
@@ -46,12 +49,13 @@ class Chip {
   [[nodiscard]] bool has(const std::string& counter) const;
   [[nodiscard]] Schedule schedule(const CounterSet& set) const;
 
-  /// The values of one range in a counter data image.
+  /// The values of one range or sample in a counter data image.
   [[nodiscard]] Counters evaluate(const Schedule& schedule, std::span<const std::uint8_t> image,
                                   std::size_t range) const;
 
  private:
   std::string name_;
+  Use use_;
   std::shared_ptr<CUpti_Profiler_Host_Object> host_;
 };
 

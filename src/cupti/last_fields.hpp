@@ -2,10 +2,20 @@
 //
 // CUPTI accepts the struct sizes of earlier releases and refuses those of later ones, so the
 // *_STRUCT_SIZE of the headers that we are built with would not do. 13.1, 13.2 and 13.4 each
-// lengthened one of these.
+// lengthened one of these. Those for sampling are as in CUPTI 12.9.
 #pragma once
 
 #define LAST_OF_CUpti_Device_GetChipName_Params pChipName
+#define LAST_OF_CUpti_PmSampling_CounterDataImage_Initialize_Params pCounterData
+#define LAST_OF_CUpti_PmSampling_CounterData_GetSampleInfo_Params endTimestamp
+#define LAST_OF_CUpti_PmSampling_DecodeData_Params overflow
+#define LAST_OF_CUpti_PmSampling_Disable_Params pPmSamplingObject
+#define LAST_OF_CUpti_PmSampling_Enable_Params pPmSamplingObject
+#define LAST_OF_CUpti_PmSampling_GetCounterDataInfo_Params numCompletedSamples
+#define LAST_OF_CUpti_PmSampling_GetCounterDataSize_Params counterDataSize
+#define LAST_OF_CUpti_PmSampling_SetConfig_Params hwBufferAppendMode
+#define LAST_OF_CUpti_PmSampling_Start_Params pPmSamplingObject
+#define LAST_OF_CUpti_PmSampling_Stop_Params pPmSamplingObject
 #define LAST_OF_CUpti_Profiler_DeInitialize_Params pPriv
 #define LAST_OF_CUpti_Profiler_Host_ConfigAddMetrics_Params numMetrics
 #define LAST_OF_CUpti_Profiler_Host_Deinitialize_Params pHostObject

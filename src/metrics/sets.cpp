@@ -122,6 +122,11 @@ const std::vector<CounterSet>& builtin_sets() {
   return sets;
 }
 
+CounterSet sampled_set() {
+  const UserTable file = data_file("sampled.toml");
+  return {"sampled", file.text("description").value_or(""), true, requests(file, true)};
+}
+
 CounterSet load_set(const std::string& name_or_path) {
   if (!is_builtin(name_or_path) && !is_present(name_or_path)) {
     throw Error(no_such_set(name_or_path));

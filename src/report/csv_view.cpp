@@ -9,6 +9,7 @@
 #include "model/vocabulary.hpp"
 #include "report/escape.hpp"
 #include "report/json/number.hpp"
+#include "report/survey/regroup.hpp"
 #include "report/wording/phrases.hpp"
 
 namespace kanalyze::report {
@@ -46,6 +47,11 @@ class CsvRows::Flattener {
     put(node["high"], range[1]);
   }
 
+  void put(Node& node, const GroupRow& row) {
+    put(node["name"], row.name);
+    put(node, row.sum);
+  }
+
   void put(Node& node, const std::vector<std::string>& ranges) {
     Phrases path;
     for (const std::string& range : ranges) path.add(range);
@@ -81,6 +87,7 @@ class CsvRows::Flattener {
 
   /// Other lists are too long for a row.
   void put(Node& /*node*/, const Series& /*series*/) {}
+  void put(Node& /*node*/, const Shortening& /*curve*/) {}
   template <class T>
   void put(Node& /*node*/, const std::vector<T>& /*list*/) {}
 
@@ -181,5 +188,8 @@ template void CsvRows::finish(std::ostream&, const std::vector<Launch>&);
 template void CsvRows::finish(std::ostream&, const std::vector<KernelSummary>&);
 template void CsvRows::finish(std::ostream&, const std::vector<Unmeasured>&);
 template void CsvRows::finish(std::ostream&, const std::vector<SurveyKernel>&);
+template void CsvRows::finish(std::ostream&, const std::vector<SurveyGroup>&);
+template void CsvRows::finish(std::ostream&, const std::vector<GpuSampling>&);
+template void CsvRows::finish(std::ostream&, const std::vector<GroupRow>&);
 
 }  // namespace kanalyze::report

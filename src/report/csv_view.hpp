@@ -11,7 +11,7 @@
 namespace kanalyze::report {
 
 /// The list of the report that becomes the rows. `survey` means the survey's kernels.
-enum class Rows { launches, kernels, unmeasured, survey };
+enum class Rows { launches, kernels, unmeasured, survey, groups, sampling };
 
 /// Flattens records of one type: one header row of dotted JSON paths, then numbers in base units.
 /// Unknown values are empty. Rows wait as text, since a later one may add columns.
@@ -20,7 +20,7 @@ class CsvRows {
   void add(const Launch& launch);
   [[nodiscard]] bool empty() const { return rows_.empty(); }
 
-  /// Writes the rows added so far and `more`: launches, kernels, unmeasured or surveyed kernels.
+  /// Writes the rows added so far and `more`: records of one of the lists of `Rows`.
   template <class Record>
   void finish(std::ostream& out, const std::vector<Record>& more);
 

@@ -17,6 +17,9 @@ struct Table {
   std::vector<Column> columns;
   std::vector<std::vector<std::string>> rows;
   std::vector<std::string> notes;  ///< Sentences shown below the rows.
+  /// In a terminal, a name in the first column that does not fit is cut, not given a line of its
+  /// own.
+  bool cut_names = false;
 };
 
 }  // namespace kanalyze::report

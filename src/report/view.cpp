@@ -2,8 +2,11 @@
 
 #include "kanalyze/error.hpp"
 #include "report/html/html_view.hpp"
+#include "report/html/page.hpp"
 #include "report/markdown_view.hpp"
-#include "report/wording/card.hpp"
+#include "report/survey/group_table.hpp"
+#include "report/table_view.hpp"
+#include "report/wording/outline.hpp"
 
 namespace kanalyze::report {
 namespace {
@@ -52,7 +55,13 @@ void View::finish(const Report& report) {
 
 void View::finish_csv(const Report& report) {
   const bool only_survey = report.survey && report.launches.empty() && csv_.empty();
-  switch (rows_.value_or(only_survey ? Rows::survey : Rows::launches)) {
+  const bool only_samples = !report.survey && !report.sampling.empty();
+  if (rows_ >= Rows::survey && rows_ != Rows::sampling && !report.survey) {
+    throw Error("the report has no survey. Record one with kanalyze survey.");
+  }
+  switch (rows_.value_or(only_survey    ? Rows::survey
+                         : only_samples ? Rows::sampling
+                                        : Rows::launches)) {
     case Rows::launches:
       return csv_.finish(out_, report.launches);
     case Rows::kernels:
@@ -60,9 +69,27 @@ void View::finish_csv(const Report& report) {
     case Rows::unmeasured:
       return csv_.finish(out_, report.unmeasured);
     case Rows::survey:
-      if (!report.survey) throw Error("the report has no survey. Record one with kanalyze survey.");
       return csv_.finish(out_, report.survey->kernels);
+    case Rows::groups:
+      return csv_.finish(out_, report.survey->groups);
+    case Rows::sampling:
+      return csv_.finish(out_, report.sampling);
   }
+}
+
+void write_grouped(std::ostream& out, const Report& report, GroupBy by, Format format,
+                   const TextStyle& style) {
+  constexpr std::size_t most_rows = 40;
+  if (format == Format::csv) return CsvRows().finish(out, regroup(groups_of(report), by, false));
+  const Table table = group_table(report, by, most_rows, style.every_launch);
+  if (format == Format::markdown) return write_markdown(out, table);
+  if (format == Format::text) {
+    write_introduction(out, report, style);
+    return write_text(out, table, style);
+  }
+  begin_page(out, report_title(report));
+  write_html(out, table);
+  end_page(out);
 }
 
 }  // namespace kanalyze::report

@@ -7,6 +7,7 @@
 #include "report/csv_view.hpp"
 #include "report/format.hpp"
 #include "report/json/report_writer.hpp"
+#include "report/survey/regroup.hpp"
 #include "report/text_view.hpp"
 
 namespace kanalyze::report {
@@ -33,5 +34,9 @@ class View {
   CsvRows csv_;
   ReportWriter json_;
 };
+
+/// One table of the report's launches, regrouped. Not for JSON.
+void write_grouped(std::ostream& out, const Report& report, GroupBy by, Format format,
+                   const TextStyle& style);
 
 }  // namespace kanalyze::report

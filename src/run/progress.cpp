@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/units.hpp"
 #include "model/modes.hpp"
 
 namespace kanalyze::run {
@@ -35,7 +36,9 @@ std::string tally(const journal::Journals& journals, std::int64_t finished, std:
 
 Progress::Progress(const Plan& plan)
     : launches_per_process_(plan.options.per_kernel ? std::nullopt : plan.options.launch_count),
-      by_runs_(replay_mode(plan.options) == ReplayMode::application) {
+      by_runs_(replay_mode(plan.options) == ReplayMode::application),
+      takes_all_(plan.options.kernel_names.empty() && plan.options.nvtx_include.empty() &&
+                 !plan.options.launch_count && !plan.options.top) {
   for (const auto& [kernel, instances] : plan.instances)
     launches_per_process_ = launches_per_process_.value_or(0) + std::ssize(instances);
 }
@@ -67,9 +70,24 @@ std::optional<std::string> Progress::line(const journal::Journals& journals, Sec
     const Seconds each = (elapsed - first_results_at_) / (finished - first_results_);
     return fmt::format("{}, {}.", text, time_left(rest * each));
   }
-  if (!is_first) return text + ".";
+  if (!is_first) return text + "." + pace_warning(finished, elapsed);
   // Under application replay, no launch is whole until the last run.
-  return text + (by_runs_ ? ". " : ". Ctrl-C keeps them; ") + "-k and -c select fewer.";
+  return text + (by_runs_ ? ". " : ". Ctrl-C keeps them; ") + "-k and -c select fewer." +
+         pace_warning(finished, elapsed);
+}
+
+/// The program's length is unknown, so this says what a usual number of launches would take.
+std::string Progress::pace_warning(std::int64_t finished, Seconds elapsed) {
+  constexpr std::int64_t least_launches = 50, usual_launches = 100'000;
+  if (!takes_all_ || finished < least_launches || finished == first_results_) return "";
+  takes_all_ = false;
+  const Seconds each = (elapsed - first_results_at_) / (finished - first_results_);
+  return fmt::format(
+      " Every launch is being measured, at {} each, so {} of them would take {:.0f} min. 'kanalyze "
+      "survey --counters "
+      "PROGRAM' covers all kernels at the program's own speed.",
+      format_duration(each.count() * 1e9), format_count(usual_launches),
+      std::ceil(each.count() * usual_launches / 60));
 }
 
 std::string time_left(Progress::Seconds left) {

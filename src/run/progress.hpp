@@ -22,8 +22,11 @@ class Progress {
   std::optional<std::string> line(const journal::Journals& journals, Seconds elapsed);
 
  private:
+  std::string pace_warning(std::int64_t finished, Seconds elapsed);
+
   std::optional<std::int64_t> launches_per_process_;
   bool by_runs_;
+  bool takes_all_;  ///< Nothing narrows the selection, and the user has not been told yet.
   Seconds next_{3};
   std::int64_t last_count_ = 0;
   /// The pace counts from the first results, since start-up does not recur.

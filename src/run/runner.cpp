@@ -119,10 +119,12 @@ class Runner {
       });
     }
     journal::Reader reader(folder);
+    if (job_.sample && job_.plan.trace) sampling_.emplace(folder);
     if (job_.plan.trace) result_.energy_before = read_energy();
     result_.start_ns = now_ns();
     result_.ending = supervisor_.run(program_, watch(reader));
     if (job_.plan.trace) result_.energy_after = read_energy();
+    if (sampling_) result_.samples = std::move(*sampling_).finish();
     runs_.push_back(std::move(reader).finish());
     if (!job_.keep_journals.empty()) keep_journals(folder);
     cut_short_ = result_.ending.timed_out || result_.ending.interrupted_by != 0 ||
@@ -148,6 +150,8 @@ class Runner {
     const auto keep_going = [this, &reader, began, last_news = began,
                              progress = Progress(job_.plan)]() mutable {
       if (!has_ended_) result_.end_ns = now_ns();
+      if (sampling_ && !job_.plan.counters) reader.poll();
+      if (sampling_) sampling_->follow(reader.journals());
       // Reading a trace as it grows would take processor time from the program that is timed.
       if (!job_.plan.counters) return true;
       if (reader.poll()) last_news = launch::Clock::now();
@@ -229,6 +233,7 @@ class Runner {
   std::unique_ptr<launch::ScratchDirectory> scratch_ = std::make_unique<launch::ScratchDirectory>();
   launch::Program program_;
   std::vector<journal::Journals> runs_;
+  std::optional<SamplingSession> sampling_;
   bool cut_short_ = false, has_ended_ = false;
   Recording result_;
 };

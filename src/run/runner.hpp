@@ -12,6 +12,7 @@
 #include "launch/scratch_directory.hpp"
 #include "launch/supervisor.hpp"
 #include "run/energy.hpp"
+#include "run/sampling/session.hpp"
 
 namespace kanalyze::run {
 
@@ -23,6 +24,8 @@ struct Job {
   std::filesystem::path keep_journals;
   /// Set when other jobs run the program too, so that each gets the same input.
   launch::RepeatedStreams* streams = nullptr;
+  /// Whether to sample the GPUs' counters during a traced run.
+  bool sample = false;
 };
 
 struct Recording {
@@ -34,6 +37,7 @@ struct Recording {
   /// Of a traced run, without the wait for what the program left running.
   std::int64_t start_ns = 0, end_ns = 0;
   EnergyReading energy_before, energy_after;
+  std::optional<SampledRun> samples;
   std::unique_ptr<launch::ScratchDirectory> scratch;  ///< Holds the journals' files.
 };
 

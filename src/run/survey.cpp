@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/sampled/attribute.hpp"
+#include "analysis/sampled/whole_gpu.hpp"
 #include "analysis/survey/groups.hpp"
 #include "analysis/survey/summarize.hpp"
 #include "base/units.hpp"
@@ -15,6 +17,31 @@
 namespace kanalyze::run {
 namespace {
 
+void add_samples(Report& report, const activity::Run& run, const analysis::Grouping& grouping,
+                 const SampledRun& sampled) {
+  analysis::attribute_samples(report, run, grouping, sampled.gpus);
+  for (int index = 0; index < std::ssize(run.devices); ++index) {
+    const std::string& uuid = run.devices[index].uuid;
+    const bool has_some = sampled.gpus.contains(uuid),
+               has_problem = sampled.problems.contains(uuid);
+    if (has_some && !has_problem) continue;
+    const std::string& why = has_problem ? sampled.problems.at(uuid) : sampled.problem;
+    if (!has_some) report.survey->unknown["sampled"] = why;
+    add_warning(report, {Code("no_samples"),
+                         fmt::format("The survey has no counters of GPU {}{}. {}", index,
+                                     has_some ? " for the end of the run" : "", why)});
+  }
+}
+
+std::map<int, CounterTrack> counter_tracks(const activity::Run& run, const Recording& recording) {
+  std::map<int, CounterTrack> tracks;
+  for (int index = 0; recording.samples && index < std::ssize(run.devices); ++index) {
+    const auto found = recording.samples->gpus.find(run.devices[index].uuid);
+    if (found != recording.samples->gpus.end()) tracks[index] = analysis::track_of(found->second);
+  }
+  return tracks;
+}
+
 void add_survey(Report& report, activity::Run& run, const Recording& recording) {
   const auto cut_short = std::ranges::count(run.processes, false, &activity::Process::finished);
   run.start_ns = recording.start_ns;
@@ -23,6 +50,7 @@ void add_survey(Report& report, activity::Run& run, const Recording& recording) 
   report.devices = run.devices;
   Survey& survey = report.survey.emplace(analysis::summarize(run));
   const analysis::Grouping grouping(run, survey);
+  if (recording.samples) add_samples(report, run, grouping, *recording.samples);
 
   if (cut_short > 0) {
     add_warning(report,
@@ -73,7 +101,7 @@ Outcome run_survey(launch::Supervisor& supervisor, Job job, const TimelineWriter
                          "asked to, and that CUDA_VISIBLE_DEVICES leaves it one."});
   }
   try {
-    if (timeline && report.survey) timeline(run);
+    if (timeline && report.survey) timeline(run, counter_tracks(run, recording));
   } catch (const std::runtime_error& error) {
     add_warning(report, {Code("not_written"), error.what()});  // It must not cost the report.
   }

@@ -4,8 +4,10 @@
 
 namespace kanalyze::run {
 
-/// Gets the events of a survey while they can still be read. Throws Error.
-using TimelineWriter = std::function<void(const activity::Run&)>;
+/// Gets the events of a survey, and the counters of each GPU, while they can still be read. Throws
+/// Error.
+using TimelineWriter =
+    std::function<void(const activity::Run&, const std::map<int, CounterTrack>&)>;
 
 /// Traces the job's program and sums up what it did. Of the options it obeys only `timeout_s`.
 /// The report has no survey when nothing was recorded; its warnings then say why.

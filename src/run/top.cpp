@@ -75,9 +75,17 @@ std::map<std::string, std::vector<std::int64_t>> heaviest_launches(
 }
 
 void join_runs(Report& measured, Report surveyed, const Plan& plan) {
-  for (SurveyGpu& gpu : surveyed.survey->gpus) {
-    gpu.device = journal::add_device(measured.devices, surveyed.devices.at(gpu.device));
-  }
+  const auto renumber = [&](auto& items) {
+    for (auto& item : items)
+      item.device = journal::add_device(measured.devices, surveyed.devices.at(item.device));
+  };
+  renumber(surveyed.survey->gpus);
+  renumber(surveyed.survey->groups);
+  renumber(surveyed.sampling);
+  measured.sampling = std::move(surveyed.sampling);
+  // The measured launches do not depend on samples, so their lack must not fail --strict.
+  std::erase_if(surveyed.warnings,
+                [](const Warning& warning) { return warning.code == "no_samples"; });
   measured.survey = std::move(surveyed.survey);
   for (Warning& warning : measured.warnings) {
     const bool repeated =
@@ -113,6 +121,7 @@ Outcome run_top(launch::Supervisor& supervisor, Job job) {
   launch::RepeatedStreams streams(scratch.path());
   job.streams = &streams;
   Job first = job;
+  first.sample = true;
   if (!job.keep_journals.empty()) first.keep_journals /= "survey";
   Outcome surveyed = run_survey(supervisor, first);
   const bool interrupted =

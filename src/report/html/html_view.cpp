@@ -9,6 +9,8 @@
 #include "report/escape.hpp"
 #include "report/html/data.hpp"
 #include "report/html/page.hpp"
+#include "report/html/timeline.hpp"
+#include "report/html/tree.hpp"
 #include "report/table_view.hpp"
 #include "report/wording/outline.hpp"
 #include "report/wording/phrases.hpp"
@@ -173,12 +175,14 @@ void write_data(std::ostream& out, const Outline& outline) {
   data.flush(out);
 }
 
-void write_scripts(std::ostream& out) {
+void write_scripts(std::ostream& out, const Report& report) {
   out << "<!--\n" << asset("LICENSE") << "-->\n";
-  out << "<script>" << asset("chart.min.js") << "</script>\n<script>\n\"use strict\";\n";
-  for (const char* name :
-       {"dom.js", "table.js", "roofline.js", "source.js", "launch.js", "report.js"}) {
-    out << asset(name);
+  out << "<script>" << asset("chart.min.js") << "</script>\n<script>\n\"use strict\";\n"
+      << asset("dom.js");
+  if (!report.sampling.empty()) out << asset("timeline.js");
+  if (!report.launches.empty()) {
+    for (const char* name : {"table.js", "roofline.js", "source.js", "launch.js", "report.js"})
+      out << asset(name);
   }
   out << "</script>\n";
 }
@@ -197,7 +201,9 @@ void write_html(std::ostream& out, const Report& report, const TextStyle& style)
         << html_text(elide(warning.message, max_text_bytes)) << "</p>\n";
   }
   for (const Table& table : outline.survey_tables(style.every_launch)) write_html(out, table);
+  if (!report.sampling.empty()) write_timeline(out, report);
   if (!report.launches.empty()) out << asset("report.html");
+  write_tree(out, report);
   if (std::ranges::any_of(outline.kernels(), &KernelGroup::replay_differed)) {
     out << "<p class=\"muted\">" << html_text(replay_footnote()) << "</p>\n";
   }
@@ -207,10 +213,8 @@ void write_html(std::ostream& out, const Report& report, const TextStyle& style)
   for (const std::string& hint : outline.hints(true)) {
     out << "<p class=\"muted\">" << html_text(hint) << "</p>\n";
   }
-  if (!report.launches.empty()) {
-    write_data(out, outline);
-    write_scripts(out);
-  }
+  if (!report.launches.empty()) write_data(out, outline);
+  if (!report.launches.empty() || !report.sampling.empty()) write_scripts(out, report);
   end_page(out);
 }
 

@@ -7,27 +7,17 @@
 #include <span>
 
 #include "base/units.hpp"
+#include "report/sampled/limits.hpp"
+#include "report/survey/group_table.hpp"
+#include "report/survey/rows.hpp"
+#include "report/survey/step_tables.hpp"
+#include "report/wording/phrases.hpp"
 
 namespace kanalyze::report {
 namespace {
 
 constexpr auto right = Table::Align::right;
-constexpr std::size_t most_kernels = 15, most_calls = 8, most_gains = 5;
-
-/// The first `most` items, or `all`. The table's notes say how many the report has beyond them.
-template <class Item>
-std::span<const Item> first(const std::vector<Item>& items, std::size_t most, bool all,
-                            Table& table) {
-  if (all || items.size() <= most) return items;
-  table.notes.push_back(fmt::format("{} more; 'kanalyze report FILE --all' shows them.",
-                                    format_count(static_cast<std::int64_t>(items.size() - most))));
-  return {items.data(), most};
-}
-
-std::string spaced(std::string name) {
-  std::ranges::replace(name, '_', ' ');
-  return name;
-}
+constexpr std::size_t most_calls = 8, most_gains = 5;
 
 Table gains_table(const Survey& survey, bool all) {
   const std::vector<Gain>& gains = *survey.gains;
@@ -65,31 +55,21 @@ Table gains_table(const Survey& survey, bool all) {
 }
 
 Table time_table(const Survey& survey) {
-  struct Part {
-    const char *bound, *name, *headline;
-    double ns;
-  };
   const TimeBreakdown& time = survey.time;
-  const auto parts = std::to_array<Part>({
-      {"kernels", "Kernels", "BOUND BY KERNELS", time.kernels_ns},
-      {"transfers", "Transfers", "BOUND BY TRANSFERS", time.transfers_ns},
-      {"launch_overhead", "Launch overhead", "BOUND BY LAUNCH OVERHEAD", time.launch_overhead_ns},
-      {"startup", "Allocation and start-up", "BOUND BY ALLOCATION AND START-UP", time.startup_ns},
-      {"host", "Host", "BOUND BY THE HOST", time.host_ns},
-  });
   Table table{"Where the run's " + format_duration(survey.wall_ns) + " went",
               {{"Part"}, {"Time", right}, {"Share", right}}};
-  std::string headline = "NO VERDICT";
-  for (const Part& part : parts) {
-    const Number share = survey.wall_ns > 0 ? Number(100 * part.ns / survey.wall_ns) : Number();
-    table.rows.push_back({part.name, format_duration(part.ns), format_percent(share)});
-    if (survey.verdict.bound == part.bound) headline = part.headline;
+  for (const auto& [name, ns] :
+       {std::pair("Kernels", time.kernels_ns), std::pair("Transfers", time.transfers_ns),
+        std::pair("Launch overhead", time.launch_overhead_ns),
+        std::pair("Allocation and start-up", time.startup_ns), std::pair("Host", time.host_ns)}) {
+    const Number share = survey.wall_ns > 0 ? Number(100 * ns / survey.wall_ns) : Number();
+    table.rows.push_back({name, format_duration(ns), format_percent(share)});
   }
-  table.notes.push_back(headline + ": " + survey.verdict.reason);
+  table.notes.push_back(verdict_sentence(survey.verdict));
   return table;
 }
 
-Table kernels_table(const std::vector<SurveyKernel>& kernels, bool all) {
+Table kernels_table(const std::vector<SurveyKernel>& kernels, std::size_t most, bool all) {
   Table table{"Kernels by total time",
               {{"Kernel"},
                {"Launches", right},
@@ -98,7 +78,7 @@ Table kernels_table(const std::vector<SurveyKernel>& kernels, bool all) {
                {"Mean", right},
                {"Min", right},
                {"Max", right}}};
-  for (const SurveyKernel& kernel : first(kernels, most_kernels, all, table)) {
+  for (const SurveyKernel& kernel : first(kernels, most, all, table)) {
     table.rows.push_back({kernel.label, format_count(kernel.launches),
                           format_duration(kernel.total_ns), format_percent(kernel.run_pct),
                           format_duration(kernel.mean_ns), format_duration(kernel.min_ns),
@@ -156,23 +136,44 @@ Table job_table(const Survey& survey) {
                   counted(survey.launches, "launch", "launches"),
                   counted(survey.dropped_records, "dropped record")));
   for (const auto& [field, reason] : survey.unknown) {
-    table.notes.push_back(fmt::format("No {}: {}", field, reason));
+    if (field != "steps") table.notes.push_back(fmt::format("No {}: {}", field, reason));
   }
   return table;
 }
 
+bool has_lines(const Survey& survey) {
+  return std::ranges::any_of(survey.groups,
+                             [](auto& group) { return !line_text(group.origin).empty(); });
+}
+
 }  // namespace
 
-std::vector<Table> survey_tables(const Survey& survey, bool all) {
-  std::vector<Table> tables = {
-      time_table(survey),
-      kernels_table(survey.kernels, all),
-      copies_table(survey.copies),
-      calls_table("CUDA calls, " + format_duration(survey.api_ns) + " in all", survey.api, all),
-      calls_table("Where the host waits for the GPU", survey.waits, all),
-      job_table(survey)};
-  std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
-  if (survey.gains) tables.insert(tables.begin(), gains_table(survey, all));
+std::vector<Table> survey_tables(const Report& report, bool all) {
+  const Survey& survey = *report.survey;
+  // --top has its measured kernels to show too, and a step says more than the run's totals.
+  const bool is_top = !report.launches.empty(), whole_run = all || (!survey.steps && !is_top);
+  const bool by_shape = survey.steps || !report.sampling.empty();
+  std::vector<Table> tables;
+  const auto add = [&](Table table) {
+    if (!table.rows.empty()) tables.push_back(std::move(table));
+  };
+  if (survey.steps) tables.push_back(step_table(survey));
+  if (!survey.steps && survey.gains) tables.push_back(gains_table(survey, all));
+  if (!survey.steps) add(time_table(survey));
+  if (survey.steps || !survey.findings.empty()) add(savings_table(survey, all));
+  if (has_lines(survey) && (survey.steps || all))
+    add(group_table(report, GroupBy::line, is_top ? 4 : 6, all));
+  const std::size_t most_kernels = is_top ? 6 : survey.steps ? 10 : 15;
+  if (by_shape) add(group_table(report, GroupBy::shape, most_kernels, all));
+  if (all || (!is_top && survey.steps)) add(gpu_waits_table(survey, all));
+  add(limits_table(report, all));
+  if (survey.steps && all) add(time_table(survey));
+  if (!by_shape || all) add(kernels_table(survey.kernels, most_kernels, all));
+  if (!whole_run) return tables;
+  add(copies_table(survey.copies));
+  add(calls_table("CUDA calls, " + format_duration(survey.api_ns) + " in all", survey.api, all));
+  add(calls_table("Where the host waits for the GPU", survey.waits, all));
+  add(job_table(survey));
   return tables;
 }
 

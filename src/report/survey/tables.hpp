@@ -2,12 +2,13 @@
 
 #include <vector>
 
-#include "kanalyze/survey.hpp"
+#include "kanalyze/report.hpp"
 #include "report/table.hpp"
 
 namespace kanalyze::report {
 
-/// A survey worded for people, most important first. Views show these ahead of the launches.
-std::vector<Table> survey_tables(const Survey& survey, bool all);
+/// The report's survey worded for people, most important first. Views show these ahead of the
+/// launches.
+std::vector<Table> survey_tables(const Report& report, bool all);
 
 }  // namespace kanalyze::report

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ostream>
+#include <utility>
 
 #include "model/names.hpp"
 #include "report/json/writer.hpp"
@@ -106,9 +108,34 @@ class ProcessTrace {
   std::map<int, std::int64_t> memory_bytes_;
 };
 
+/// A track keeps its last value, so one more says when that is known.
+void write_counters(std::ostream& out, const activity::Run& run, int device,
+                    const CounterTrack& track) {
+  // Beside the kernels of the first process that uses this GPU.
+  const auto owner = std::ranges::find_if(run.processes, [&](const activity::Process& process) {
+    return std::ranges::any_of(process.devices,
+                               [&](auto& entry) { return entry.second == device; });
+  });
+  if (owner == run.processes.end()) return;
+  const auto write = [&](std::int64_t time_ns, std::string_view name, double value) {
+    out << fmt::format(
+        ",\n"
+        R"({{"ph":"C","name":"GPU {}","pid":{},"ts":{},"args":{{"{}":{}}}}})",
+        device, owner->pid, microseconds(std::max<std::int64_t>(0, time_ns - run.start_ns)), name,
+        value);
+  };
+  bool sampled = false;
+  track([&](std::int64_t time_ns, const char* name, double pct) {
+    const bool is_known = !std::isnan(pct);
+    if (std::exchange(sampled, is_known) != is_known) write(time_ns, "sampled", is_known ? 1 : 0);
+    if (is_known) write(time_ns, name, pct);
+  });
+}
+
 }  // namespace
 
-void write_trace(std::ostream& out, const activity::Run& run) {
+void write_trace(std::ostream& out, const activity::Run& run,
+                 const std::map<int, CounterTrack>& counters) {
   out << R"({"displayTimeUnit":"ns","traceEvents":[)"
          "\n"
       << R"({"ph":"i","s":"g","name":"program starts","pid":0,"tid":0,"ts":0})";
@@ -123,6 +150,7 @@ void write_trace(std::ostream& out, const activity::Run& run) {
     event.end_ns = std::max<std::int64_t>(0, event.end_ns - run.start_ns);
     processes[process].add(event);
   });
+  for (const auto& [device, track] : counters) write_counters(out, run, device, track);
   out << "\n]}\n";
 }
 

@@ -87,6 +87,9 @@ void write_text(std::ostream& out, const Table& table, const TextStyle& style) {
   for (Row row : table.rows) {
     if (widths.empty()) {
       write_row_as_list(out, table, row, style);
+    } else if (table.cut_names) {
+      row.front() = elide(printable(row.front()), widths.front());
+      write_row(out, table, row, widths, Ink::plain, style);
     } else if (row.size() > 1 && display_width(printable(row.front())) > widths.front()) {
       // A name stays in one piece, on a line of its own, so that it can be read and searched for.
       write_paragraph(out, gap, std::exchange(row.front(), ""), style);

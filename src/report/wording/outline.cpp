@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/names.hpp"
+#include "report/sampled/limits.hpp"
 #include "report/survey/tables.hpp"
 #include "report/wording/phrases.hpp"
 #include "report/wording/tables.hpp"
@@ -77,6 +78,14 @@ std::string unchecked_rules(const Launch& launch, const std::string& set_in_use)
   return set.empty() ? "" : fmt::format("Not checked ({}): {}.", set, rules.joined());
 }
 
+std::string after_survey(const Report& report) {
+  const bool tried = std::ranges::count(report.warnings, "no_samples", &Warning::code) > 0;
+  return report.sampling.empty() && !tried
+             ? "Next: 'kanalyze survey --counters' shows how close each kernel is to the GPU's "
+               "limits."
+             : "Next: 'kanalyze --top 5' says why the heaviest kernels are slow.";
+}
+
 /// Which option would tell more than this report can.
 std::string next_step(const Report& report) {
   const auto any = [&](auto holds) { return std::ranges::any_of(report.launches, holds); };
@@ -121,6 +130,7 @@ Card Outline::card(const Launch& launch) const {
 
 std::vector<const Launch*> Outline::shown_launches(bool all) const {
   std::vector<const Launch*> shown;
+  if (!all && report_.survey) return shown;  // With its survey, --top fills a screen already.
   if (all || report_.launches.size() <= most_cards) {
     for (const Launch& launch : report_.launches) shown.push_back(&launch);
     return shown;
@@ -132,13 +142,15 @@ std::vector<const Launch*> Outline::shown_launches(bool all) const {
 }
 
 std::vector<Table> Outline::survey_tables(bool all) const {
-  return report_.survey ? report::survey_tables(*report_.survey, all) : std::vector<Table>();
+  if (report_.survey) return report::survey_tables(report_, all);
+  return report_.sampling.empty() ? std::vector<Table>() : std::vector{limits_table(report_, all)};
 }
 
 std::vector<Table> Outline::leading_tables(bool all) const {
   std::vector<Table> tables = survey_tables(all);
-  if (report_.launches.size() <= 1) return tables;
-  for (const Table& table : {kernels_table(kernels_, all), ranks_table(kernels_, all)}) {
+  if (report_.launches.size() <= 1 && (all || !report_.survey)) return tables;
+  for (const Table& table :
+       {kernels_table(kernels_, all, report_.survey.has_value()), ranks_table(kernels_, all)}) {
     if (!table.rows.empty()) tables.push_back(table);
   }
   return tables;
@@ -151,11 +163,17 @@ std::vector<Table> Outline::trailing_tables(bool all) const {
 std::vector<std::string> Outline::hints(bool all) const {
   std::vector<std::string> list;
   if (report_.launches.empty()) {
-    if (!report_.survey) list.emplace_back("No launch was measured.");
+    if (report_.survey) {
+      if (!report_.survey->kernels.empty()) list.push_back(after_survey(report_));
+    } else if (report_.sampling.empty()) {
+      list.emplace_back("No launch was measured.");
+    }
     return list;
   }
   const std::size_t shown = shown_launches(all).size();
-  if (shown < report_.launches.size()) {
+  if (shown == 0) {
+    list.emplace_back("'kanalyze report FILE --all' shows each measured launch with its findings.");
+  } else if (shown < report_.launches.size()) {
     list.push_back(fmt::format(
         "Shown: a typical launch of {}. 'kanalyze report FILE --all' shows all {} launches.",
         shown == kernels_.size() ? "each kernel" : fmt::format("the {} heaviest kernels", shown),

@@ -22,6 +22,10 @@ void cut(Table& table, std::size_t most_rows, bool all) {
   table.rows.resize(most_rows);
 }
 
+std::string in_units(Number value, double unit) {
+  return format_number(value ? Number(*value / unit) : value);
+}
+
 std::string rank_time(const RankShare& share) {
   return fmt::format("{} (rank {})", format_duration(share.total_duration_ns), share.rank);
 }
@@ -75,7 +79,7 @@ std::vector<std::string> kernel_row(const KernelGroup& group) {
       verdict_text(kernel.verdict, kernel.estimated) + (group.replay_differed ? replay_mark : "")};
 }
 
-Table kernels_table(const std::vector<KernelGroup>& kernels, bool all) {
+Table kernels_table(const std::vector<KernelGroup>& kernels, bool all, bool representatives) {
   Table table{"Measured kernels",
               {{"Kernel"},
                {"Count", right},
@@ -86,13 +90,24 @@ Table kernels_table(const std::vector<KernelGroup>& kernels, bool all) {
                {"Memory", right},
                {"Bound"}}};
   for (const KernelGroup& group : kernels) table.rows.push_back(kernel_row(group));
-  if (std::ranges::all_of(kernels, [](const auto& group) { return group.launches.size() == 1; })) {
-    // Count, median and spread would say nothing, and names need the room.
-    for (const int column : {4, 3, 1}) {
+  const auto is_single = [](const KernelGroup& group) { return group.launches.size() == 1; };
+  if (representatives || std::ranges::all_of(kernels, is_single)) {
+    // Count, total and spread would say nothing, and rates take their room.
+    for (const int column : {4, 2, 1}) {
       table.columns.erase(table.columns.begin() + column);
       for (auto& row : table.rows) row.erase(row.begin() + column);
     }
     table.columns[1].heading = "Time";
+    table.columns.insert(table.columns.end() - 1, {{"TFLOP/s", right}, {"GB/s", right}});
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      const Launch& launch = *kernels[i].typical;
+      table.rows[i][1] = format_duration(launch.duration_ns);
+      table.rows[i].insert(
+          table.rows[i].end() - 1,
+          {in_units(launch.roofline ? launch.roofline->flops_per_s : Number(), 1e12),
+           in_units(rate(launch, dram_bytes(launch)), 1e9)});
+    }
+    table.cut_names = representatives && !all;
   }
   cut(table, most_kernels, all);
   if (std::ranges::any_of(kernels, &KernelGroup::replay_differed)) {

@@ -12,7 +12,8 @@ namespace kanalyze::report {
 KernelSummary summary_of(const KernelGroup& group);
 
 std::vector<std::string> kernel_row(const KernelGroup& group);
-Table kernels_table(const std::vector<KernelGroup>& kernels, bool all);
+/// The launches that a survey chose are `representatives`: their count and spread mean nothing.
+Table kernels_table(const std::vector<KernelGroup>& kernels, bool all, bool representatives);
 
 /// Has rows only for kernels that several ranks ran.
 Table ranks_table(const std::vector<KernelGroup>& kernels, bool all);

@@ -1,0 +1,96 @@
+#include "report/sampled/limits.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "report/text/layout.hpp"
+
+namespace kanalyze::report {
+namespace {
+
+struct Limit {
+  const char *heading, *field;
+  Load GpuSampling::* load;
+};
+
+constexpr auto limits = std::to_array<Limit>({{"SM", "sm", &GpuSampling::sm},
+                                              {"Tensor", "tensor", &GpuSampling::tensor},
+                                              {"FP64", "fp64_pipe", &GpuSampling::fp64_pipe},
+                                              {"L1", "l1", &GpuSampling::l1},
+                                              {"L2", "l2", &GpuSampling::l2},
+                                              {"DRAM", "dram", &GpuSampling::dram},
+                                              {"PCIe", "pcie", &GpuSampling::pcie},
+                                              {"NVLink", "nvlink", &GpuSampling::nvlink}});
+
+std::string cut(const std::string& line, const TextStyle& style) {
+  const std::string text = printable(line);
+  return text.substr(0, fit(text, style.columns - 1).bytes);
+}
+
+}  // namespace
+
+Table limits_table(const Report& report, bool all) {
+  Table table{report.survey
+                  ? "How close the job came to the GPU's limits, from its first kernel to its last"
+                  : "How close the GPU came to its limits",
+              {{"GPU"}}};
+  for (const Limit& limit : limits) table.columns.push_back({limit.heading, Table::Align::right});
+  table.columns.push_back({"DRAM rate", Table::Align::right});
+  constexpr std::size_t most_gpus = 8;
+  for (const GpuSampling& gpu : report.sampling) {
+    if (!all && table.rows.size() == 2 * most_gpus) {
+      table.notes.emplace_back("'kanalyze report FILE --all' shows the other GPUs.");
+      break;
+    }
+    const auto add_row = [&](const char* name, Number Load::* pct, Number Load::* rate) {
+      auto& row = table.rows.emplace_back(1, fmt::format("{} {}", gpu.device, name));
+      for (const Limit& limit : limits) row.push_back(format_percent(gpu.*limit.load.*pct));
+      row.push_back(format_bandwidth(gpu.dram.*rate));
+    };
+    add_row("mean", &Load::mean_pct, &Load::mean_bytes_per_s);
+    add_row("peak", &Load::peak_pct, &Load::peak_bytes_per_s);
+    if (all || gpu.sampled_ns < gpu.duration_ns / 2) {
+      table.notes.push_back(fmt::format("Samples cover {} of GPU {}'s {}.",
+                                        format_duration(gpu.sampled_ns), gpu.device,
+                                        format_duration(gpu.duration_ns)));
+    }
+    for (const Limit& limit : limits) {
+      if (!all || !gpu.unknown.contains(limit.field)) continue;
+      table.notes.push_back(fmt::format("No {} on GPU {}: {}", limit.heading, gpu.device,
+                                        gpu.unknown.at(limit.field)));
+    }
+  }
+  return table;
+}
+
+std::string watch_line(const GpuSampling& gpu, double elapsed_s) {
+  std::string line = fmt::format("{:7.1f} s  GPU {}", elapsed_s, gpu.device);
+  for (const Limit& limit : limits) {
+    line += fmt::format("  {} {:>7}", limit.heading, format_percent((gpu.*limit.load).mean_pct));
+  }
+  return line;
+}
+
+std::vector<std::string> watch_panel(const GpuSampling& gpu, const Device& device,
+                                     const TextStyle& style) {
+  constexpr int words_cells = 46;
+  const int bar_cells = std::clamp(style.columns - words_cells - 1, 0, 30);
+  std::vector<std::string> lines = {
+      paint(cut(fmt::format("GPU {}: {}", gpu.device, device.name), style), Ink::bold, style)};
+  for (const Limit& limit : limits) {
+    const Load& load = gpu.*limit.load;
+    const std::string words = fmt::format(
+        "{:>8}  peak {:>7}{:>12}", format_percent(load.mean_pct), format_percent(load.peak_pct),
+        load.mean_bytes_per_s ? format_bandwidth(load.mean_bytes_per_s) : "");
+    const std::string name = fmt::format("  {:<8}", limit.heading);
+    lines.push_back(
+        bar_cells > 0 ? name + paint(bar(load.mean_pct, bar_cells, style), Ink::cyan, style) + words
+                      : cut(name + words, style));
+  }
+  return lines;
+}
+
+}  // namespace kanalyze::report

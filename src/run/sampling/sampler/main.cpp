@@ -1,0 +1,147 @@
+// kanalyze_sampler UUID: samples one GPU for the launchers that connect to the socket on its stdin.
+// As a process of its own it can serve several, and a crash inside CUPTI costs no survey.
+#include <cmath>
+#include <cstdlib>
+
+#include "base/clock.hpp"
+#include "cupti/compatibility.hpp"
+#include "cupti/devices.hpp"
+#include "cupti/libraries.hpp"
+#include "cupti/pm_sampler.hpp"
+#include "device/gpu_lock.hpp"
+#include "metrics/sets.hpp"
+#include "run/sampling/sampler/clients.hpp"
+#include "run/sampling/sampler/pace.hpp"
+
+namespace kanalyze::run {
+namespace {
+
+constexpr std::int64_t second_ns = 1'000'000'000;
+
+class Sampler {
+ public:
+  Sampler(Clients& clients, Device device)
+      : clients_(clients),
+        device_(std::move(device)),
+        lock_file_(device::lock_file(device_.uuid)),
+        chip_(cupti::chip_name(device_.ordinal), cupti::Chip::Use::sampling) {
+    const CounterSet set = metrics::sampled_set();
+    schedule_ = chip_.schedule(set);
+    if (schedule_.counters.empty()) throw Error("CUPTI cannot sample " + chip_.name() + ".");
+    chip_.name().copy(header_.chip.data(), header_.chip.size() - 1);
+    for (const CounterRequest& request : set.counters) {
+      const auto name = std::ranges::find_first_of(request.names, schedule_.counters);
+      if (name == request.names.end()) continue;
+      const auto signal = std::ranges::find(signal_roles, request.role) - signal_roles.begin();
+      names_.at(signal) = *name;
+      header_.collected.at(signal) = true;
+    }
+  }
+
+  void run() {
+    await_counters(now_ns() + 2 * second_ns);
+    if (device::GpuLock::is_taken(lock_file_)) {
+      throw Error("Another kanalyze is measuring on this GPU. Wait for it to end.");
+    }
+    while (!clients_.empty()) {
+      sample();
+      await_counters(INT64_MAX);
+    }
+  }
+
+ private:
+  /// Replay gives the counters up between its windows, so they must have been free for a while.
+  void await_counters(std::int64_t until_ns) {
+    for (std::int64_t free_ns = 0; !clients_.empty() && now_ns() < until_ns;) {
+      if (device::GpuLock::is_taken(lock_file_)) free_ns = now_ns() + second_ns;
+      if (now_ns() >= free_ns && (turn_ == 0 || clients_.want_samples())) return;
+      clients_.confirm_flush();
+      clients_.expect_work();
+      clients_.serve(now_ns() + second_ns / 50);
+    }
+  }
+
+  /// Until nobody wants samples, or a kanalyze that replays wants the counters.
+  void sample() {
+    const device::GpuLock lock(lock_file_, 60);
+    cupti::PmSampler sampler(device_, chip_, schedule_, Pace::room);
+    Pace::Turn turn = pace_.next(now_ns(), false);
+    start(sampler, turn);
+    clients_.announce(header_);
+    do {
+      clients_.serve(began_ns_ + turn.duration_ns);
+      if (clients_.expect_work()) pace_.expect_work(now_ns());
+      const bool flushes = clients_.want_flush();
+      const std::uint32_t number = turn_;
+      const Pace::Turn last =
+          std::exchange(turn, pace_.next(now_ns(), clients_.want_bursts() && !flushes));
+      const bool restarts = flushes || turn.interval_ns != last.interval_ns;
+      if (restarts) sampler.stop();
+      began_ns_ = now_ns();
+      sampler.decode();
+      if (restarts && !turn.is_burst) start(sampler, turn);
+      hand_over(sampler, last, number);
+      if (turn.is_burst) start(sampler, turn);
+      if (flushes) clients_.confirm_flush();
+    } while (clients_.want_samples() && !lock.is_wanted());
+  }
+
+  void start(cupti::PmSampler& sampler, const Pace::Turn& turn) {
+    sampler.start(turn.interval_ns);
+    began_ns_ = now_ns();
+    ++turn_;
+  }
+
+  void hand_over(cupti::PmSampler& sampler, const Pace::Turn& turn, std::uint32_t number) {
+    std::vector<CounterSample> samples;
+    sampler.take([&](std::int64_t start_ns, std::int64_t end_ns, const Counters& counters) {
+      // The first of a turn has no valid start.
+      if (std::exchange(handed_turn_, number) != number) return;
+      CounterSample& sample =
+          samples.emplace_back(CounterSample{start_ns, end_ns, turn.interval_ns, number});
+      for (std::size_t i = 0; i < names_.size(); ++i) {
+        const double scale = static_cast<Signal>(i) >= Signal::dram_read ? sample.duration_ns() : 1;
+        sample.values[i] = static_cast<float>(counters.get(names_[i]).value_or(NAN) / scale);
+      }
+    });
+    clients_.send(samples);
+    pace_.see(samples);
+  }
+
+  Clients& clients_;
+  Device device_;
+  std::string lock_file_;
+  cupti::Chip chip_;
+  cupti::Schedule schedule_;
+  BySignal<std::string> names_;
+  SampleHeader header_;
+  Pace pace_;
+  std::uint32_t turn_ = 0, handed_turn_ = 0;
+  std::int64_t began_ns_ = 0;
+};
+
+}  // namespace
+}  // namespace kanalyze::run
+
+int main(int argc, char** argv) {
+  using namespace kanalyze;
+  if (argc != 2) return exit_status::bad_input;
+  // mpirun waits for every pipe that it gave to the launcher.
+  for (int inherited = STDERR_FILENO + 1; inherited < 1024; ++inherited) close(inherited);
+  setenv("CUDA_VISIBLE_DEVICES", argv[1], 1);
+  unsetenv("CUDA_INJECTION64_PATH");
+  run::Clients clients((Descriptor(STDIN_FILENO)));
+  try {
+    clients.serve(0);
+    if (cupti::device_count() == 0) throw Error("The sampler does not see this GPU.");
+    cupti::require_cupti_for_counters();
+    if (!cupti::cupti_has("cuptiPmSamplingEnable")) {
+      throw Error("This CUPTI cannot sample. " + cupti::how_to_get_cupti(cupti::driver_release()));
+    }
+    run::Sampler(clients, cupti::describe_device(0)).run();
+    return exit_status::ok;
+  } catch (const std::exception& error) {
+    clients.fail(error.what());
+    return exit_status::not_measured;
+  }
+}
