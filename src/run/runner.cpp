@@ -120,10 +120,17 @@ class Runner {
     }
     journal::Reader reader(folder);
     if (job_.sample && job_.plan.trace) sampling_.emplace(folder);
-    if (job_.plan.trace) result_.energy_before = read_energy();
+    std::optional<EnergySampler> energy;
+    if (job_.plan.trace) {
+      result_.energy_before = read_energy();
+      energy.emplace();
+    }
     result_.start_ns = now_ns();
     result_.ending = supervisor_.run(program_, watch(reader));
-    if (job_.plan.trace) result_.energy_after = read_energy();
+    if (energy) {
+      result_.boards = energy->finish();
+      result_.energy_after = read_energy();
+    }
     if (sampling_) result_.samples = std::move(*sampling_).finish();
     runs_.push_back(std::move(reader).finish());
     if (!job_.keep_journals.empty()) keep_journals(folder);

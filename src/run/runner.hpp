@@ -37,6 +37,7 @@ struct Recording {
   /// Of a traced run, without the wait for what the program left running.
   std::int64_t start_ns = 0, end_ns = 0;
   EnergyReading energy_before, energy_after;
+  Boards boards;
   std::optional<SampledRun> samples;
   std::unique_ptr<launch::ScratchDirectory> scratch;  ///< Holds the journals' files.
 };

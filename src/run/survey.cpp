@@ -6,6 +6,8 @@
 
 #include "analysis/sampled/attribute.hpp"
 #include "analysis/sampled/whole_gpu.hpp"
+#include "analysis/steps/analyze_steps.hpp"
+#include "analysis/steps/early_starts.hpp"
 #include "analysis/survey/groups.hpp"
 #include "analysis/survey/summarize.hpp"
 #include "base/units.hpp"
@@ -48,9 +50,12 @@ void add_survey(Report& report, activity::Run& run, const Recording& recording) 
   // What happened after the last record of a run that was cut short is unknown, not idle time.
   if (cut_short < std::ssize(run.processes)) run.end_ns = std::max(run.end_ns, recording.end_ns);
   report.devices = run.devices;
-  Survey& survey = report.survey.emplace(analysis::summarize(run));
-  const analysis::Grouping grouping(run, survey);
-  if (recording.samples) add_samples(report, run, grouping, *recording.samples);
+  const activity::Run charged = analysis::without_early_starts(run);
+  Survey& survey = report.survey.emplace(analysis::summarize(charged));
+  const analysis::Grouping grouping(charged, survey);
+  if (recording.samples) add_samples(report, charged, grouping, *recording.samples);
+  analysis::analyze_steps(charged, grouping,
+                          boards_of(run.devices, recording.boards, recording.energy_after), survey);
 
   if (cut_short > 0) {
     add_warning(report,

@@ -22,7 +22,8 @@ constexpr std::size_t most_mixes = 64;
 }  // namespace
 
 void Pace::expect_work(std::int64_t now_ns) {
-  if (bursts_ == 0) expect_until_ns_ = now_ns + expect_for_ns;
+  *this = {};
+  expect_until_ns_ = now_ns + expect_for_ns;
 }
 
 void Pace::see(std::span<const CounterSample> samples) {

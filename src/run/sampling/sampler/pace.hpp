@@ -21,7 +21,8 @@ class Pace {
     bool is_burst = false;
   };
 
-  /// A process has started CUDA. Its work may be over before any burst, so look more closely.
+  /// A process has started CUDA: begin afresh. Its work may be over before any burst, so look
+  /// closely.
   void expect_work(std::int64_t now_ns);
   /// Takes the samples of the last turn.
   void see(std::span<const CounterSample> samples);
