@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _display, _roofline
+from . import _display, _frames, _roofline
 from ._command import executable
 from ._errors import ReportError
 
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SCHEMA_VERSION = 1
-_TABLES = ("devices", "launches", "kernels", "unmeasured", "warnings")
-_MEASURED = re.compile(r"\.|_(ns|hz|pct|per_s)$")
+_TABLES = ("devices", "launches", "kernels", "unmeasured", "warnings", "sampling")
 
 Record = dict[str, Any]
 StrPath = str | os.PathLike[str]
@@ -59,21 +57,6 @@ def _check_shape(data: object, path: StrPath) -> None:
             raise ReportError(f"{path} is damaged: '{name}' is not a list of objects.")
 
 
-def _frame(rows: list[Record], columns_when_empty: Sequence[str]) -> pd.DataFrame:
-    import pandas as pd
-
-    if not rows:
-        return pd.DataFrame(columns=list(columns_when_empty))
-    frame = pd.json_normalize(rows)
-    groups = {column.rpartition(".")[0] for column in frame.columns}
-    unknown = [column for column in frame.columns if frame[column].isna().all()]
-    # JSON does not tell 4e12 FLOPs from an integer, whose products would overflow in silence.
-    measured = [name for name in frame.select_dtypes("integer") if _MEASURED.search(str(name))]
-    # NaN, not None, so that arithmetic works. A group that is null in some rows needs no column.
-    frame = frame.astype(dict.fromkeys([*unknown, *measured], "float64"))
-    return frame.drop(columns=[column for column in unknown if column in groups])
-
-
 class Report:
     """One run. Nested fields are columns with dotted names; what is unknown is NaN."""
 
@@ -86,19 +69,24 @@ class Report:
 
     @cached_property
     def launches(self) -> pd.DataFrame:
-        """One row a measured launch, with the short name of its kernel as ``label``."""
+        """One row a measured launch, with the short name of its kernel as ``label``.
+
+        ``range`` and ``shape`` are texts, so that rows can be grouped by them.
+        """
         labels = {_display.kernel_key(row): row.get("label") for row in self._rows("kernels")}
         rows = [
             {"label": labels.get(_display.kernel_key(row)) or row.get("kernel"), **row}
-            for row in self._rows("launches")
+            for row in map(_frames.with_keys, self._rows("launches"))
         ]
-        return _frame(rows, ["label", "id", "kernel", "duration_ns", "verdict.bound"])
+        return _frames.frame(
+            rows, ["label", "id", "kernel", "duration_ns", "verdict.bound"], "launches"
+        )
 
     @cached_property
     def kernels(self) -> pd.DataFrame:
         """One row a kernel: the roll-up of its launches."""
         columns = ["kernel", "label", "launches", "total_duration_ns", "verdict.bound"]
-        return _frame(self._rows("kernels"), columns)
+        return _frames.frame(self._rows("kernels"), columns)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
@@ -109,31 +97,49 @@ class Report:
             for finding in kernel.get("findings", [])
         ]
         columns = ["label", "id", "summary", "evidence", "advice", "estimated_speedup", "kernel"]
-        return _frame(rows, columns)
+        return _frames.frame(rows, columns)
 
     @cached_property
     def devices(self) -> pd.DataFrame:
         """The GPUs. A launch's ``device`` is a row number here."""
-        return _frame(self._rows("devices"), ["name", "chip"])
+        return _frames.frame(self._rows("devices"), ["name", "chip"])
 
     @cached_property
     def unmeasured(self) -> pd.DataFrame:
         """Selected launches that have no counters, each with the reason."""
-        return _frame(self._rows("unmeasured"), ["kernel", "code", "reason"])
+        return _frames.frame(self._rows("unmeasured"), ["kernel", "code", "reason"])
 
     @cached_property
     def warnings(self) -> pd.DataFrame:
-        return _frame(self._rows("warnings"), ["code", "message"])
+        return _frames.frame(self._rows("warnings"), ["code", "message"])
 
     @cached_property
     def survey(self) -> dict[str, Any]:
         """The survey's fields, with its lists as frames. Empty for a report without a survey."""
+        survey = dict(self.data.get("survey") or {})
+        if "groups" in survey:
+            survey["groups"] = [_frames.with_keys(row) for row in survey["groups"]]
         return {
-            name: _frame(value, [])
+            name: _frames.frame(value, [], f"survey.{name}")
             if isinstance(value, list) and all(isinstance(row, dict) for row in value)
             else value
-            for name, value in (self.data.get("survey") or {}).items()
+            for name, value in survey.items()
         }
+
+    @cached_property
+    def sampling(self) -> pd.DataFrame:
+        """One row a sampled GPU: how close it came to each limit, on average and at its peak."""
+        rows = [
+            {name: value for name, value in row.items() if name != "timeline"}
+            for row in self._rows("sampling")
+        ]
+        return _frames.frame(rows, ["device", "duration_ns", "sm.mean_pct", "dram.mean_pct"])
+
+    @cached_property
+    def timeline(self) -> pd.DataFrame:
+        """One row for each span of time of each sampled GPU, with its percentages of peak."""
+        rows = [span for gpu in self._rows("sampling") for span in _frames.spans(gpu)]
+        return _frames.frame(rows, ["device", "start_ns", "end_ns", "sm_pct", "dram_pct"])
 
     def roofline(self, level: _roofline.Level = "dram", ax: Axes | None = None) -> Axes:
         """Plots each launch's FLOP/s against its FLOPs per byte of ``level``, under the roofs."""

@@ -69,14 +69,19 @@ def profile(
 def survey(
     command: Command,
     *,
+    counters: bool = False,
     options: Sequence[str] = (),
     output: StrPath | None = None,
     force: bool = False,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
 ) -> Report:
-    """Runs ``kanalyze survey``, which shows where the time goes. Arguments are as for profile."""
-    return run(["survey", *_words(options), "--", *_words(command)], output, force, cwd, env)
+    """Runs ``kanalyze survey``, which shows where the time goes. Arguments are as for profile.
+
+    With ``counters``, each kernel also gets sampled percentages and a verdict.
+    """
+    words = ["survey", *_option("counters", counters), *_words(options), "--", *_words(command)]
+    return run(words, output, force, cwd, env)
 
 
 def _option(name: str, value: object) -> list[str]:

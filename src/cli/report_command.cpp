@@ -46,14 +46,14 @@ std::optional<report::Rows> csv_rows(const Arguments& arguments, Format format) 
   return static_cast<report::Rows>(std::ranges::find(names, *name) - names.begin());
 }
 
-std::optional<report::GroupBy> grouping(const Arguments& arguments, Format format) {
-  const auto& names = report::group_by_names;
+std::optional<GroupBy> grouping(const Arguments& arguments, Format format) {
+  const auto& names = group_by_names;
   const auto name = arguments.choice("group-by", names);
   if (!name) return {};
   if (format == Format::json)
     throw Error("--group-by makes a table. Use --format csv to process it.");
   if (arguments.has("rows")) throw Error("--group-by and --rows both choose the rows. Give one.");
-  return static_cast<report::GroupBy>(std::ranges::find(names, *name) - names.begin());
+  return static_cast<GroupBy>(std::ranges::find(names, *name) - names.begin());
 }
 
 /// The timelines refer to groups by their place.

@@ -5,11 +5,11 @@
 #include <ostream>
 
 #include "kanalyze/error.hpp"
+#include "model/regroup.hpp"
 #include "model/stall_meaning.hpp"
 #include "model/vocabulary.hpp"
 #include "report/escape.hpp"
 #include "report/json/number.hpp"
-#include "report/survey/regroup.hpp"
 #include "report/wording/phrases.hpp"
 
 namespace kanalyze::report {

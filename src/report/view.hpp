@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "kanalyze/report.hpp"
+#include "model/regroup.hpp"
 #include "report/csv_view.hpp"
 #include "report/format.hpp"
 #include "report/json/report_writer.hpp"
-#include "report/survey/regroup.hpp"
 #include "report/text_view.hpp"
 
 namespace kanalyze::report {

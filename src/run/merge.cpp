@@ -40,6 +40,13 @@ void warn_of_missing_ranks(Report& report) {
   for (const auto& launch : report.launches) {
     if (launch.rank) ranks.insert(*launch.rank);
   }
+  static const std::vector<SurveyKernel> none;
+  for (const auto& kernel :
+       report.launches.empty() && report.survey ? report.survey->kernels : none) {
+    for (const auto& launch : kernel.representatives) {
+      if (launch.rank) ranks.insert(*launch.rank);
+    }
+  }
   int expected = 0;
   while (ranks.contains(expected)) ++expected;
   const int highest = ranks.empty() ? -1 : *ranks.rbegin();
@@ -66,11 +73,6 @@ void warn_of_mixed_gpus(Report& report) {
 }  // namespace
 
 void Merger::add(Report report, const std::string& name) {
-  if (report.survey && report.launches.empty()) {
-    throw Error(
-        name +
-        " is a survey, and only measured launches can be merged. Read it with 'kanalyze report'.");
-  }
   refuse_repeats(report, name);
   if (first_name_.empty()) {
     first_name_ = name;
@@ -87,7 +89,24 @@ void Merger::add(Report report, const std::string& name) {
   device_indices.reserve(report.devices.size());
   for (const auto& device : report.devices)
     device_indices.push_back(journal::add_device(merged_.devices, device));
-  for (auto& launch : report.launches) launch.device = device_indices.at(launch.device);
+  const auto renumber = [&](auto& items) {
+    for (auto& item : items) {
+      if (std::cmp_greater_equal(static_cast<unsigned>(item.device), device_indices.size())) {
+        throw Error(name + " is damaged: it refers to a GPU that it does not list.");
+      }
+      item.device = device_indices[item.device];
+    }
+  };
+  renumber(report.launches);
+  renumber(report.sampling);
+  if (report.survey) {
+    renumber(report.survey->gpus);
+    renumber(report.survey->groups);
+    surveys_.push_back({std::move(*report.survey), std::move(report.sampling)});
+  } else {
+    lacks_survey_ = true;
+    append(merged_.sampling, report.sampling);
+  }
   append(merged_.launches, report.launches);
   append(merged_.unmeasured, report.unmeasured);
   for (auto& warning : report.warnings) {
@@ -105,6 +124,11 @@ void Merger::refuse_repeats(const Report& report, const std::string& name) {
   for (const auto& launch : report.launches) {
     if (!processes.emplace(launch.device, launch.pid, launch.rank).second) continue;
     own.emplace(report.devices.at(launch.device).host, launch.pid, launch.rank, launch.duration_ns);
+  }
+  if (report.survey && !report.survey->kernels.empty()) {
+    for (const auto& launch : report.survey->kernels.front().representatives) {
+      own.emplace(report.host, launch.pid.value_or(0), launch.rank, launch.duration_ns);
+    }
   }
   for (const auto& fingerprint : own) {
     if (seen_.insert(fingerprint).second) continue;
@@ -126,14 +150,19 @@ void Merger::compare_with_first(const Report& report, const std::string& name) {
                  fmt::format("{} differs from {} in {}, so their launches may not be comparable.",
                              name, first_name_, fmt::join(different, ", "))});
   }
-  if (report.survey) {
-    add_warning(merged_, {Code("survey_dropped"),
-                          "Surveys cannot be merged; each stays in its own report."});
-  }
 }
 
 Report Merger::finish() && {
   merged_.tool.version = version();
+  if (!surveys_.empty() && lacks_survey_) {
+    add_warning(merged_,
+                {Code("survey_dropped"),
+                 "Only some of the reports have a survey, so each stays in its own report."});
+  } else if (!surveys_.empty()) {
+    SurveyPart sum = merge_surveys(std::move(surveys_));
+    merged_.survey = std::move(sum.survey);
+    merged_.sampling = std::move(sum.sampling);
+  }
   std::ranges::stable_sort(merged_.launches, {}, &Launch::rank);
   std::ranges::stable_sort(merged_.unmeasured, {}, &Unmeasured::rank);
   std::int64_t id = 0;

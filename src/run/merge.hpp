@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "kanalyze/report.hpp"
+#include "run/merge_surveys.hpp"
 
 namespace kanalyze::run {
 
@@ -24,6 +25,8 @@ class Merger {
   using Fingerprint = std::tuple<std::string, std::int64_t, std::optional<int>, Number>;
 
   Report merged_;
+  std::vector<SurveyPart> surveys_;
+  bool lacks_survey_ = false;  ///< One of the reports does.
   std::string first_name_;
   std::set<Fingerprint> seen_;
 };

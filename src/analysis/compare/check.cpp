@@ -10,6 +10,7 @@
 #include "analysis/compare/evidence.hpp"
 #include "analysis/compare/judge.hpp"
 #include "analysis/compare/reasons.hpp"
+#include "analysis/compare/surveys.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/codes.hpp"
@@ -178,6 +179,10 @@ class Checker {
   void apply(const Rule& rule) {
     if (rule.field.scope == Scope::report) {
       add(evaluate(rule, {}, rule.needs_baseline()), rule.name, "report");
+      return;
+    }
+    if (reads_survey(rule, report_)) {
+      std::ranges::move(check_survey(rule, report_, baseline_), std::back_inserter(check_.results));
       return;
     }
     const Selection selection(rule);

@@ -68,6 +68,7 @@ constexpr std::string_view any_index = "#";
 
 std::string_view prefix_of(const FieldPath& field) {
   if (field.scope == FieldPath::Scope::launch) return "";
+  if (field.scope == FieldPath::Scope::sampled) return "sampled.";
   return field.scope == FieldPath::Scope::kernel ? "kernels." : "report.";
 }
 
@@ -104,6 +105,7 @@ std::vector<FieldPath> all_fields() {
   list_fields<Launch>({"", FieldPath::Scope::launch}, fields);
   list_fields<KernelSummary>({"kernels.", FieldPath::Scope::kernel}, fields);
   list_fields<Report>({"report.", FieldPath::Scope::report}, fields);
+  list_fields<Sampled>({"sampled.", FieldPath::Scope::sampled}, fields);
   // These have their own scopes, where incomplete evidence is noticed.
   std::erase_if(fields, [](const FieldPath& field) {
     return field.name.starts_with("report.launches.") || field.name.starts_with("report.kernels.");
@@ -135,7 +137,8 @@ std::string hint(const std::string& name, const std::vector<FieldPath>& fields) 
   std::string related;
   for (const auto& field : fields) {
     known.push_back(field.name);
-    if (field.name.starts_with(name + ".") || field.name.ends_with("." + name)) {
+    const bool is_deep = field.name.find(".sampled.") != std::string::npos;
+    if (field.name.starts_with(name + ".") || (field.name.ends_with("." + name) && !is_deep)) {
       related += (related.empty() ? " Name one of: " : ", ") + field.name;
     }
   }
@@ -166,6 +169,10 @@ void gather(const FieldPath& field, const Launch& launch, Values& values) {
 
 void gather(const FieldPath& field, const KernelSummary& kernel, Values& values) {
   walk(kernel, field.path, values);
+}
+
+void gather(const FieldPath& field, const Sampled& sampled, Values& values) {
+  walk(sampled, field.path, values);
 }
 
 void gather(const FieldPath& field, const Report& report, Values& values) {

@@ -12,8 +12,8 @@ namespace kanalyze::compare {
 
 /// A path that leads to numbers or texts. Flags count as the texts "true" and "false".
 struct FieldPath {
-  /// A path starts at a launch unless it begins with "kernels." or "report.".
-  enum class Scope { launch, kernel, report };
+  /// A path starts at a launch unless it begins with "kernels.", "report." or "sampled.".
+  enum class Scope { launch, kernel, report, sampled };
   enum class Kind { number, text, flag };
 
   std::string name;  ///< As written.
@@ -35,6 +35,7 @@ struct Values {
 
 void gather(const FieldPath& field, const Launch& launch, Values& values);
 void gather(const FieldPath& field, const KernelSummary& kernel, Values& values);
+void gather(const FieldPath& field, const Sampled& sampled, Values& values);
 void gather(const FieldPath& field, const Report& report, Values& values);
 
 /// The reason that the launch records for `path`, or for a group of fields around it, being null.

@@ -40,7 +40,7 @@ Words vocabulary(const FieldPath& field) {
     return roofs({"dram", "l2", "l1", "fp64", "fp32", "fp16"});
   if (field.path == "stalls.reason" || field.path == "source.stall")
     return analysis::roles_after("stall_");
-  if (field.path == "survey.verdict.bound")
+  if (field.path == "survey.verdict.bound" || field.path == "survey.steps.verdict.bound")
     return {"kernels", "transfers", "launch_overhead", "startup", "host"};
   if (field.path == "cache") return {"cold", "as_left", "uncontrolled"};
   if (field.path == "replay") return {"window", "kernel", "application", "none"};

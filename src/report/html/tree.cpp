@@ -8,8 +8,8 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/regroup.hpp"
 #include "report/escape.hpp"
-#include "report/survey/regroup.hpp"
 
 namespace kanalyze::report {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/survey/regroup.hpp"
+#include "model/regroup.hpp"
 #include "report/table.hpp"
 
 namespace kanalyze::report {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "report/survey/regroup.hpp"
+#include "model/regroup.hpp"
 #include "report/survey/rows.hpp"
 #include "report/wording/phrases.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "kanalyze/report.hpp"
 
-namespace kanalyze::report {
+namespace kanalyze {
 
 /// `shape` keeps apart the launches of one kernel that differ in grid, block or duration.
 enum class GroupBy : std::uint8_t { kernel, shape, range, operator_, line };
@@ -31,4 +31,4 @@ std::string line_text(const std::optional<Origin>& origin);
 /// Such as "aten::mm (backward)"; empty when unknown.
 std::string operator_text(const std::optional<Origin>& origin);
 
-}  // namespace kanalyze::report
+}  // namespace kanalyze

@@ -1,4 +1,4 @@
-#include "report/survey/regroup.hpp"
+#include "model/regroup.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,7 +9,7 @@
 
 #include "model/sampled_fields.hpp"
 
-namespace kanalyze::report {
+namespace kanalyze {
 namespace {
 
 using Members = std::vector<const SurveyGroup*>;
@@ -126,4 +126,4 @@ std::string operator_text(const std::optional<Origin>& origin) {
   return *origin->operator_ + (origin->backward && !says_so ? " (backward)" : "");
 }
 
-}  // namespace kanalyze::report
+}  // namespace kanalyze
