@@ -59,9 +59,10 @@ struct Selected {
   /// CUPTI's number for the launching call, as in its events. A graph's launches share one.
   std::uint32_t correlation = 0;
   bool by_triton = false;
+  std::uint32_t site = 0;  ///< Where it was launched or captured, from 1. Zero is unknown.
   KANALYZE_FIELDS(sequence, kernel, instance, device, grid, block, cluster, registers_per_thread,
                   shared_bytes, local_bytes_per_thread, blocks_per_sm, nvtx, from_graph, sm_count,
-                  correlation, by_triton)
+                  correlation, by_triton, site)
 };
 
 /// What was sampled and counted in one function during a launch. The launcher resolves it.

@@ -32,10 +32,8 @@ std::string command_list() {
 
 std::optional<std::int64_t> top_count(const Arguments& arguments) {
   if (!arguments.has("top")) return std::nullopt;
-  for (const std::string other : {"launch-count", "launch-skip", "per-kernel", "nvtx-include",
-                                  "nvtx-exclude", "profile-from-start", "devices", "kill"}) {
+  for (const std::string other : {"launch-count", "launch-skip", "per-kernel", "devices", "kill"}) {
     if (!arguments.has(other)) continue;
-    if (other == "profile-from-start" && arguments.on_or_off(other) == true) continue;
     throw Error("--top chooses the launches itself, so it cannot go with --" + other +
                 ". Drop one of them; -k narrows the kernels that --top considers.");
   }
@@ -48,9 +46,6 @@ void read_selection(const Arguments& arguments, Options& options) {
   options.launch_count = arguments.integer("launch-count", 1);
   options.launch_skip = arguments.integer("launch-skip").value_or(0);
   options.per_kernel = arguments.has("per-kernel");
-  options.nvtx_include = arguments.texts("nvtx-include");
-  options.nvtx_exclude = arguments.texts("nvtx-exclude");
-  options.profile_from_start = arguments.on_or_off("profile-from-start").value_or(true);
   for (const auto& ordinal : arguments.list("devices")) {
     options.devices.push_back(static_cast<int>(parse_integer("devices", ordinal, 0, INT_MAX)));
   }
@@ -82,10 +77,6 @@ void refuse_contradictions(const Options& options) {
     throw Error(
         "--kill cannot go with --per-kernel: a new kernel may always come, so the count "
         "is never reached. Drop one of them.");
-  }
-  for (const auto& range : options.nvtx_include) {
-    if (std::ranges::find(options.nvtx_exclude, range) == options.nvtx_exclude.end()) continue;
-    throw Error("the NVTX range '" + range + "' is both included and excluded. Drop one of them.");
   }
 }
 
@@ -119,9 +110,6 @@ Syntax profile_syntax() {
               {"c,launch-count", "N", "Select N matching launches in each process (default: all)"},
               {"s,launch-skip", "N", "Pass over the first N matching launches"},
               {"per-kernel", "", "Count -c and -s for each distinct kernel"},
-              {"nvtx-include", "RANGE", "Only launches inside this NVTX range (repeatable)"},
-              {"nvtx-exclude", "RANGE", "No launches inside this NVTX range (repeatable)"},
-              {"profile-from-start", "on|off", "With off, wait for cudaProfilerStart"},
               {"devices", "LIST", "Only launches on these CUDA devices, such as 0,2"},
               {"top", "N",
                "Survey the run, then run it again and measure the N heaviest kernels (set: full)"},
@@ -143,6 +131,9 @@ Syntax profile_syntax() {
       .runs_program = true,
       .epilogue = command_list()};
   auto& options = syntax.options;
+  const auto region = region_options();
+  options.insert(std::ranges::find(options, "devices", &Option::names), region.begin(),
+                 region.end());
   for (auto& option : output_options()) options.push_back(std::move(option));
   options.push_back({"q,quiet", "", "Show no progress and no summary, only warnings"});
   options.push_back({"keep-captures", "FOLDER", "Keep the raw records, for a bug report"});
@@ -154,12 +145,36 @@ Plan plan_from(const Arguments& arguments) {
   Plan plan;
   refuse_foreign_values(arguments);
   read_selection(arguments, plan.options);
+  read_region(arguments, plan);
   read_collection(arguments, plan.options);
   const auto cache_control = arguments.choice("cache-control", {"all", "none"});
   refuse_contradictions(plan.options);
   plan.set = counters_for(plan.options);
   plan.options.cache_control = cache_control.value_or(plan.set.one_pass ? "none" : "all");
   return plan;
+}
+
+std::vector<Option> region_options() {
+  return {
+      {"nvtx-include", "RANGE", "Only launches inside this NVTX range, or regex:E (repeatable)"},
+      {"nvtx-exclude", "RANGE", "No launches inside this NVTX range, or regex:E (repeatable)"},
+      {"profile-from-start", "on|off", "With off, wait for cudaProfilerStart"},
+      {"origins", "on|off", "Record the line of your code behind each launch (default: on)"}};
+}
+
+void read_region(const Arguments& arguments, Plan& plan) {
+  Options& options = plan.options;
+  options.nvtx_include = arguments.texts("nvtx-include");
+  options.nvtx_exclude = arguments.texts("nvtx-exclude");
+  options.profile_from_start = arguments.on_or_off("profile-from-start").value_or(true);
+  plan.origins = arguments.on_or_off("origins").value_or(true);
+  // Compiling the patterns refuses a bad one now.
+  [[maybe_unused]] const KernelFilter included(options.nvtx_include),
+      excluded(options.nvtx_exclude);
+  for (const auto& range : options.nvtx_include) {
+    if (std::ranges::find(options.nvtx_exclude, range) == options.nvtx_exclude.end()) continue;
+    throw Error("the NVTX range '" + range + "' is both included and excluded. Drop one of them.");
+  }
 }
 
 std::vector<Option> output_options() {

@@ -14,6 +14,10 @@ Syntax profile_syntax();
 /// The options and counters that `arguments` ask for. Throws Error for any that cannot work.
 Plan plan_from(const Arguments& arguments);
 
+/// The options that choose a part of the run, and --origins.
+std::vector<Option> region_options();
+void read_region(const Arguments& arguments, Plan& plan);
+
 /// -o and -f, for every command that writes a report.
 std::vector<Option> output_options();
 OutputFile reserve_output(const Arguments& arguments);

@@ -23,9 +23,10 @@ Syntax survey_syntax() {
       .usage = "[options] [--] PROGRAM [ARGUMENTS]",
       .description =
           "Traces a whole run, with no replay or special permission, and says where its time goes.",
-      .options = output_options(),
+      .options = region_options(),
       .runs_program = true,
       .epilogue = "\nExample:\n  kanalyze survey --trace timeline.json python train.py\n"};
+  for (auto& option : output_options()) syntax.options.push_back(std::move(option));
   syntax.options.insert(
       syntax.options.end(),
       {{"counters", "",
@@ -39,10 +40,11 @@ Syntax survey_syntax() {
 
 int run(const std::vector<std::string>& words) {
   const Arguments arguments(survey_syntax(), words);
-  const run::Job job{.command = arguments.operands(1),
-                     .plan = {.options = {.timeout_s = seconds(arguments, "timeout")}},
-                     .keep_journals = journal_folder(arguments),
-                     .sample = arguments.has("counters")};
+  run::Job job{.command = arguments.operands(1),
+               .plan = {.options = {.timeout_s = seconds(arguments, "timeout")}},
+               .keep_journals = journal_folder(arguments),
+               .sample = arguments.has("counters")};
+  read_region(arguments, job.plan);
   launch::Supervisor supervisor;
   const OutputFile output = reserve_output(arguments);
   std::optional<OutputFile> trace;

@@ -12,6 +12,8 @@
 
 namespace kanalyze::inject {
 
+class Sites;
+
 /// One source of records. Only `start` may throw.
 class Probe {
  public:
@@ -40,6 +42,8 @@ class Core {
 
   explicit Core(Plan plan) : plan_(std::move(plan)), output_(plan_) {}
   void start(std::vector<std::unique_ptr<Probe>> probes);
+
+  Sites* sites = nullptr;  ///< Set before the probes are made, when origins or a region are wanted.
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   Output& output() { return output_; }

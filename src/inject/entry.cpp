@@ -5,8 +5,10 @@
 #include "base/threads.hpp"
 #include "inject/own_stack.hpp"
 #include "inject/probes/counters/probe.hpp"
+#include "inject/probes/origins/probe.hpp"
 #include "inject/probes/trace/probe.hpp"
 #include "journal/codec.hpp"
+#include "model/region.hpp"
 
 namespace kanalyze::inject {
 namespace {
@@ -15,6 +17,10 @@ void start(const char* plan_path) try {
   const QuietScope quiet;  // CUPTI starts threads.
   Core& core = *new Core(journal::read_plan(plan_path));
   std::vector<std::unique_ptr<Probe>> probes;
+  if (core.plan().origins || chooses_region(core.plan().options)) {
+    core.sites = new Sites(core.plan(), core.output());
+    probes.push_back(origins_probe(core, *core.sites));
+  }
   if (core.plan().counters) probes.push_back(counters_probe(core));
   if (core.plan().trace) probes.push_back(std::make_unique<TraceProbe>(core));
   core.start(std::move(probes));

@@ -6,8 +6,8 @@
 #include <bit>
 #include <set>
 
-#include "base/threads.hpp"
 #include "inject/probes/counters/select/nvtx_ranges.hpp"
+#include "inject/utf8.hpp"
 
 namespace kanalyze::inject {
 namespace {
@@ -17,14 +17,7 @@ std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 std::string text_of(const wchar_t* text) {
   std::string utf8;
   for (; text != nullptr && *text != 0; ++text) {
-    const auto code = std::bit_cast<std::uint32_t>(*text);
-    const unsigned extra =
-        (code >= 0x80 ? 1U : 0U) + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-    const std::uint32_t lead = extra == 0 ? 0 : 0xFF80U >> extra;
-    utf8 += static_cast<char>(lead | (code >> (6 * extra)));
-    for (unsigned i = extra; i-- > 0;) {
-      utf8 += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
-    }
+    append_utf8(utf8, std::bit_cast<std::uint32_t>(*text));
   }
   return utf8;
 }
@@ -66,14 +59,14 @@ const void* register_string(nvtxDomainHandle_t /*domain*/, Text text) noexcept {
 
 template <class Message>
 int push_in(nvtxDomainHandle_t domain, Message message) noexcept {
-  return nvtx_ranges().push(thread_id(), {text_of_handle(domain), text_of(message)});
+  return nvtx_ranges().push(this_thread(), {text_of_handle(domain), text_of(message)});
 }
 template <class Message>
 nvtxRangeId_t start_in(nvtxDomainHandle_t domain, Message message) noexcept {
   return nvtx_ranges().start({text_of_handle(domain), text_of(message)});
 }
 int pop_in(nvtxDomainHandle_t domain) noexcept {
-  return nvtx_ranges().pop(thread_id(), text_of_handle(domain));
+  return nvtx_ranges().pop(this_thread(), text_of_handle(domain));
 }
 void end_in(nvtxDomainHandle_t /*domain*/, nvtxRangeId_t id) noexcept { nvtx_ranges().end(id); }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/threads.hpp"
 #include "cupti/libraries.hpp"
 #include "journal/name_service.hpp"
 
@@ -62,6 +63,16 @@ void Output::fail(Code code, const std::string& message) {
 void Output::fail(const std::exception& error) {
   const auto* known = dynamic_cast<const cupti::ApiError*>(&error);
   fail(known != nullptr ? known->code() : Code("internal_error"), error.what());
+}
+
+bool Output::launcher_finds(const std::string& pattern, const std::string& text) {
+  const NoCancellation undisturbed;
+  try {
+    return journal::pattern_finds(directory_, pattern, text);
+  } catch (const Error& error) {
+    fail("no_launcher", error.what());
+    return false;
+  }
 }
 
 void Output::write_last(const journal::Stop& reason) {

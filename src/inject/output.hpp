@@ -23,6 +23,9 @@ class Output final : public Sink {
   void warn(Code code, const std::string& message) override;
   void fail(Code code, const std::string& message) override;
   void fail(const std::exception& error);
+  /// Whether a "regex:" pattern matches. False, with a failure on record, once the launcher is
+  /// gone.
+  bool launcher_finds(const std::string& pattern, const std::string& text);
   journal::Writer& writer() { return writer_; }
   /// Ends the process at once: its exit handlers might use a GPU that is stuck or holds wrong data.
   [[noreturn]] void stop(const journal::Stop& reason, int status);

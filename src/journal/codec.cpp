@@ -45,6 +45,23 @@ Record parse_record(std::string_view line) try {
   throw Error(std::string("the journal has a line that is not a record: ") + error.what());
 }
 
+std::string format_origins(const OriginTables& tables) { return as_line(encode(tables)); }
+
+void append_origins(std::string_view text, OriginTables& tables) try {
+  OriginTables more;
+  decode(Json::parse(text), more);
+  const auto append = [](auto& table, auto& rows) {
+    table.insert(table.end(), std::move_iterator(rows.begin()), std::move_iterator(rows.end()));
+  };
+  std::apply(
+      [&](auto&... table) {
+        std::apply([&](auto&... rows) { (append(table, rows), ...); }, more.tied());
+      },
+      tables.tied());
+} catch (const Json::exception& error) {
+  throw Error(std::string("the journal has origins that cannot be read: ") + error.what());
+}
+
 void write_plan(const Plan& plan, const std::filesystem::path& path) {
   std::ofstream out(path);
   out << as_line(encode(plan));

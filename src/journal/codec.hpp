@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "journal/origin_tables.hpp"
 #include "kanalyze/journal.hpp"
 #include "kanalyze/plan.hpp"
 
@@ -15,6 +16,10 @@ std::string format_record(const Record& record);
 
 /// Throws Error when `line` is not a record.
 Record parse_record(std::string_view line);
+
+std::string format_origins(const OriginTables& tables);
+/// Continues `tables`. Throws Error, leaving them as they were, when `text` is something else.
+void append_origins(std::string_view text, OriginTables& tables);
 
 void write_plan(const Plan& plan, const std::filesystem::path& path);
 Plan read_plan(const std::filesystem::path& path);

@@ -28,6 +28,7 @@ enum class Block : std::uint32_t {
   end,            ///< One event of Kind::finish: the process leaves, and has handed over all.
   resumed,        ///< The same, to take back the end before it: an exec failed.
   shape,          ///< The next of the activity::Shapes that events refer to.
+  origins,        ///< More of the OriginTables, as JSON. An event's `origin` is one of their sites.
 };
 
 struct BlockHeader {

@@ -5,16 +5,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 
-#include "base/threads.hpp"
 #include "kanalyze/error.hpp"
 
 namespace kanalyze::journal {
-namespace {
 
 Descriptor open_socket(const std::filesystem::path& directory, decltype(&connect) attach) {
   // A socket's path holds about 100 bytes, so name the folder by descriptor.
@@ -31,34 +28,6 @@ Descriptor open_socket(const std::filesystem::path& directory, decltype(&connect
   return result;
 }
 
-}  // namespace
-
-NameServer::NameServer(const std::filesystem::path& directory, Predicate matches)
-    : matches_(std::move(matches)), listener_(open_socket(directory, &bind)) {
-  listen(listener_.get(), SOMAXCONN);
-  thread_ = quiet_thread([this] { serve(); });
-}
-
-NameServer::~NameServer() {
-  shutdown(listener_.get(), SHUT_RDWR);
-  thread_.join();
-}
-
-void NameServer::serve() const {
-  while (const Descriptor client{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-    // A process that is stopped in mid-question must not hold up the others.
-    const timeval patience{.tv_sec = 10};
-    setsockopt(client.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    std::string mangled;
-    std::array<char, 4096> buffer{};
-    ssize_t count = 0;
-    while ((count = read(client.get(), buffer.data(), buffer.size())) > 0) {
-      mangled.append(buffer.data(), static_cast<std::size_t>(count));
-    }
-    if (count == 0) send(client.get(), matches_(mangled) ? "y" : "n", 1, MSG_NOSIGNAL);
-  }
-}
-
 bool name_matches(const std::filesystem::path& directory, const std::string& mangled) {
   const Descriptor server = open_socket(directory, &connect);
   for (std::string_view rest = mangled; !rest.empty();) {
@@ -73,6 +42,11 @@ bool name_matches(const std::filesystem::path& directory, const std::string& man
     throw Error("the launcher no longer answers, so no further kernel is selected.");
   }
   return answer == 'y';
+}
+
+bool pattern_finds(const std::filesystem::path& directory, const std::string& pattern,
+                   const std::string& text) {
+  return name_matches(directory, pattern + '\0' + text);
 }
 
 void wait_to_be_ended(const std::filesystem::path& directory) {

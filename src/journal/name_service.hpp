@@ -1,6 +1,8 @@
-// Decides -k for the injected library, over a socket in the journals' folder. This keeps the
+// Matches names for the injected library, over a socket in the journals' folder. This keeps the
 // demangler and the regular expression engine out of the profiled program.
 #pragma once
+
+#include <sys/socket.h>
 
 #include <filesystem>
 #include <functional>
@@ -10,6 +12,9 @@
 #include "base/descriptor.hpp"
 
 namespace kanalyze::journal {
+
+/// `attach` is bind or connect. Throws Error.
+Descriptor open_socket(const std::filesystem::path& directory, decltype(&connect) attach);
 
 /// The launcher's end: answers from its own thread for as long as it lives.
 class NameServer {
@@ -32,6 +37,9 @@ class NameServer {
 
 /// The program's end. Throws Error when the launcher does not answer.
 bool name_matches(const std::filesystem::path& directory, const std::string& mangled);
+/// The same for a pattern such as "regex:E", and any text.
+bool pattern_finds(const std::filesystem::path& directory, const std::string& pattern,
+                   const std::string& text);
 
 /// Holds the calling thread until the launcher ends the process, or is gone. A process that left by
 /// itself would make a script go on to its next step, and mpirun abort the other ranks.

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "journal/format.hpp"
+#include "journal/origin_tables.hpp"
 
 namespace kanalyze::journal {
 
@@ -49,6 +50,7 @@ struct ProcessJournal {
   std::vector<activity::Shape> traced_shapes;
   std::set<int> traced_gpus;
   std::optional<EventBlock> end;
+  OriginTables origins;
 
   std::filesystem::path path;
   std::uint64_t bytes_read = sizeof(FileHeader);
@@ -87,6 +89,7 @@ class Reader {
 };
 
 /// The traced events, from the first to the last. They are read from the files as they are visited.
+/// Their `origin` is still a site of the journal, and the processes have no origins.
 activity::Run trace_of(const Journals& journals);
 
 /// The index of `device`, which is added if new. Processes number GPUs differently, so the UUID

@@ -6,6 +6,7 @@
 
 #include "model/names.hpp"
 #include "run/code/resolver.hpp"
+#include "run/origins/site_resolver.hpp"
 
 namespace kanalyze::run {
 namespace {
@@ -47,7 +48,9 @@ journal::Skipped why_unmeasured(const journal::ProcessJournal& process,
           "select fewer launches so that measuring finishes first."};
 }
 
-void add_launches(Report& report, journal::ProcessJournal& process, const CodeResolver& code) {
+void add_launches(Report& report, journal::ProcessJournal& process, const CodeResolver& code,
+                  Binaries& binaries) {
+  SiteResolver sites(process.origins, binaries);
   std::map<int, int> device_indices;
   for (const auto& [ordinal, gpu] : process.gpus)
     device_indices[ordinal] = journal::add_device(report.devices, gpu.device);
@@ -68,6 +71,7 @@ void add_launches(Report& report, journal::ProcessJournal& process, const CodeRe
       continue;
     }
     const int device = device_indices.at(entry.selected.device);
+    const journal::Entry site = entry.selected.site;
     auto measured = std::get<journal::Measured>(std::move(entry.result));
     Launch& launch =
         report.launches.emplace_back(measured_launch(std::move(entry.selected), measured));
@@ -77,6 +81,7 @@ void add_launches(Report& report, journal::ProcessJournal& process, const CodeRe
     launch.device = device;
     launch.kernel = name->second;
     launch.mangled = mangled;
+    launch.origin = sites.resolve(site);
     code.resolve(measured, launch);
   }
 }
@@ -122,8 +127,9 @@ void assemble(Report& report, journal::Journals journals) {
   for (const auto& process : journals) selected += process.launches.size();
   report.launches.reserve(selected);
   const CodeResolver code(journals);
+  Binaries binaries(journals);
   for (auto& process : journals) {
-    add_launches(report, process, code);
+    add_launches(report, process, code, binaries);
     add_warnings(report, process);
   }
   warn_of_missing_counters(report);

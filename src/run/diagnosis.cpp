@@ -51,7 +51,30 @@ std::vector<std::string> other_filters(const Options& options) {
   return filters;
 }
 
+/// For a user who chose a range that no launch was in.
+std::string range_hint(const journal::Journals& journals, const Options& options) {
+  constexpr std::size_t most = 8;
+  if (options.nvtx_include.empty()) return "";
+  std::set<std::string> seen;
+  for (const auto& process : journals) {
+    for (const auto& list : process.origins.range_lists) seen.insert(list.begin(), list.end());
+  }
+  if (seen.empty()) return " The program called CUDA inside no NVTX range.";
+  std::string_view wanted = options.nvtx_include.front();
+  if (wanted.starts_with("regex:")) wanted.remove_prefix(wanted.find(':') + 1);
+  auto closest = closest_first(wanted, {seen.begin(), seen.end()});
+  closest.resize(std::min(closest.size(), most));
+  std::ranges::transform(closest, closest.begin(), shown);
+  return fmt::format(" The closest of the program's ranges: '{}'.", fmt::join(closest, "', '"));
+}
+
 }  // namespace
+
+Warning why_region_is_empty(const journal::Journals& journals, const Options& options) {
+  return {Code("none_selected"),
+          fmt::format("No GPU work lay in the chosen region; check {}.{}",
+                      fmt::join(other_filters(options), ", "), range_hint(journals, options))};
+}
 
 Warning why_no_cuda() {
   try {
@@ -89,10 +112,12 @@ Warning why_none_selected(const journal::Journals& journals, const Options& opti
   }
   if (matched.empty()) return why_no_match(ran, options);
   const auto filters = other_filters(options);
+  const std::string hint = range_hint(journals, options);
   return {Code("none_selected"),
-          fmt::format("No launch of these kernels was selected{}:{}",
+          fmt::format("No launch of these kernels was selected{}:{}{}",
                       filters.empty() ? "" : fmt::format("; check {}", fmt::join(filters, ", ")),
-                      as_list({matched.begin(), matched.end()}))};
+                      as_list({matched.begin(), matched.end()}),
+                      hint.empty() ? "" : "\n" + hint.substr(1))};
 }
 
 std::string describe_in_flight(const journal::Journals& journals) {

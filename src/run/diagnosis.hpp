@@ -24,4 +24,7 @@ std::string describe_in_flight(const journal::Journals& journals);
 /// The message of a process's `stop`, with the kernel at fault.
 std::string describe_stop(const journal::ProcessJournal& process);
 
+/// For a survey whose region has no GPU work.
+Warning why_region_is_empty(const journal::Journals& journals, const Options& options);
+
 }  // namespace kanalyze::run

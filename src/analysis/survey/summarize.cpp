@@ -87,6 +87,32 @@ std::optional<Use> use_of(CallKind kind) {
   return std::nullopt;
 }
 
+/// A clock that starts with the run and stands still outside its region.
+class RegionClock {
+ public:
+  explicit RegionClock(const activity::Run& run) {
+    if (run.region.empty()) parts_.push_back({run.start_ns, run.end_ns, 0});
+    std::int64_t passed_ns = 0;
+    for (const auto& [start_ns, end_ns] : run.region) {
+      parts_.push_back({start_ns, end_ns, passed_ns});
+      passed_ns += end_ns - start_ns;
+    }
+  }
+
+  std::int64_t operator()(std::int64_t time_ns) const {
+    const auto after = std::ranges::upper_bound(parts_, time_ns, {}, &Part::start_ns);
+    if (after == parts_.begin()) return 0;
+    const Part& part = *std::prev(after);
+    return part.passed_ns + std::min(time_ns, part.end_ns) - part.start_ns;
+  }
+
+ private:
+  struct Part {
+    std::int64_t start_ns, end_ns, passed_ns;
+  };
+  std::vector<Part> parts_;
+};
+
 class Summarizer {
  public:
   explicit Summarizer(const activity::Run& run) : run_(run), gpus_(run.devices.size()) {
@@ -136,8 +162,8 @@ class Summarizer {
   Survey finish() {
     close_waits(INT64_MAX);
     // What follows the last record is the exit, most of which is the driver's clean-up.
-    if (cuda_started_) timeline_.add(Use::startup, last_ns_, run_.end_ns);
-    survey_.wall_ns = static_cast<double>(run_.end_ns - run_.start_ns);
+    if (cuda_started_) timeline_.add(Use::startup, clock_(last_ns_), clock_(run_.end_ns));
+    survey_.wall_ns = static_cast<double>(clock_(run_.end_ns));
     survey_.time = timeline_.breakdown(survey_.wall_ns);
     survey_.gpu_busy_pct = percent(timeline_.up_to(Use::gpu_copy), survey_.wall_ns);
     survey_.processes = static_cast<std::int64_t>(processes_.size());
@@ -152,13 +178,12 @@ class Summarizer {
 
  private:
   void spend(Use use, const Event& event) {
-    timeline_.add(use, std::max(event.start_ns, run_.start_ns),
-                  std::min(event.end_ns, run_.end_ns));
+    timeline_.add(use, clock_(event.start_ns), clock_(event.end_ns));
   }
 
   void start_cuda(std::int64_t time_ns) {
     cuda_started_ = true;
-    timeline_.add(Use::startup, run_.start_ns, time_ns);
+    timeline_.add(Use::startup, 0, clock_(time_ns));
     survey_.before_cuda_ns = timeline_.up_to(Use::startup);
   }
 
@@ -171,8 +196,10 @@ class Summarizer {
     process.streams.insert(event.lane);
     const auto duration_ns = static_cast<double>(event.end_ns - event.start_ns);
     if (is_kernel) {
-      process.kernels[event.name]->add({++process.instances[event.name], duration_ns, 0,
-                                        process.source->pid, process.source->rank});
+      std::int64_t& instance = process.instances[event.name];
+      instance = run_.region.empty() ? instance + 1 : event.amount;
+      process.kernels[event.name]->add(
+          {instance, duration_ns, 0, process.source->pid, process.source->rank});
       any_kernel_.add(event.start_ns, event.end_ns);
       for (auto& [key, kind] : copies_) kind.with_kernels.add(event.start_ns, event.end_ns);
       return;
@@ -284,6 +311,7 @@ class Summarizer {
   }
 
   const activity::Run& run_;
+  RegionClock clock_{run_};
   Survey survey_;
   Timeline timeline_;
   Coverage any_kernel_;

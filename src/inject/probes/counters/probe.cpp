@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 struct Session {
   explicit Session(Core& core)
-      : profiler(core.plan(), core.output()),
+      : profiler(core.plan(), core.output(), core.sites),
         patience_s(2 * core.plan().options.replay_timeout_s) {}
 
   Profiler profiler;

@@ -1,12 +1,11 @@
 #include "inject/probes/counters/profiler.hpp"
 
 #include <cupti.h>
-#include <unistd.h>
 
 #include <limits>
 #include <utility>
 
-#include "base/threads.hpp"
+#include "inject/probes/origins/sites.hpp"
 #include "journal/name_service.hpp"
 #include "model/modes.hpp"
 
@@ -30,16 +29,18 @@ replay::Settings settings_for(const Options& options) {
 
 }  // namespace
 
-Profiler::Profiler(const Plan& plan, Output& output)
+Profiler::Profiler(const Plan& plan, Output& output, Sites* sites)
     : plan_(plan),
       settings_(settings_for(plan_.options)),
       output_(output),
+      sites_(sites),
       watchdog_(output_, plan_.options.replay_timeout_s),
       counters_(plan_.options.source && uses_windows(plan_.options)),
       program_(plan_,
                {.name_matches = [this](const std::string& name) { return ask_launcher(name); },
-                .open_ranges = [] { return nvtx_ranges().around(thread_id(), getpid()); },
-                .write = [this](const journal::Record& record) { output_.write(record); }}) {}
+                .open_ranges = open_ranges,
+                .write = [this](const journal::Record& record) { output_.write(record); },
+                .range_matches = std::bind_front(&Output::launcher_finds, &output_)}) {}
 
 bool Profiler::ask_launcher(const std::string& mangled) {
   try {
@@ -156,14 +157,19 @@ bool Profiler::before_graph(const Call& call) {
   }
   GraphSteps graph = program_.graphs.steps(params.hGraph, call.context);
   graph.submission.stream = call.stream(params.hStream);
-  for (replay::Step& step : graph.submission.steps) {
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    replay::Step& step = graph.submission.steps[i];
     const auto* launch = std::get_if<replay::KernelLaunch>(&step.operation);
     if (launch == nullptr) continue;
     const KernelInfo& kernel = info_of(*launch);
-
-    if (auto selected = program_.selector.consider(*kernel.tally, kernel.device)) {
+    Entry captured_at = 0;
+    const auto capture = [&]() -> std::optional<Scope> {
+      if (sites_ != nullptr) captured_at = sites_->of_node(graph.nodes[i]);
+      return captured_at != 0 ? std::optional(sites_->scope_of(captured_at)) : std::nullopt;
+    };
+    if (auto selected = program_.selector.consider(*kernel.tally, kernel.device, capture)) {
       selected->from_graph = true;
-      announce(std::move(*selected), step, call.context);
+      announce(std::move(*selected), step, call.context, captured_at);
     }
   }
   if (!graph.obstacle && uses_windows(plan_.options))
@@ -199,11 +205,16 @@ bool Profiler::before_transfer(const CallType& type, const Call& call, bool gree
   return false;
 }
 
-std::string Profiler::announce(journal::Selected selected, replay::Step& step, CUcontext context) {
+std::string Profiler::announce(journal::Selected selected, replay::Step& step, CUcontext context,
+                               std::uint32_t captured_at) {
   const auto& launch = std::get<replay::KernelLaunch>(step.operation);
   program_.kernels.describe_launch(launch, context, selected);
   selected.sm_count = program_.partitions.sm_count(static_cast<CUgreenCtx>(launch.partition));
   selected.correlation = correlation_;
+  if (plan_.origins && sites_ != nullptr) {
+    selected.site = sites_->of_launch(correlation_, captured_at);
+    sites_->write();
+  }
   step.sequence = selected.sequence;
   output_.write(selected);
   if (replay_mode(plan_.options) != ReplayMode::application) return "";

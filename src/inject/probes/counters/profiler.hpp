@@ -5,12 +5,14 @@
 
 namespace kanalyze::inject {
 
+class Sites;
+
 /// Decides what each of the program's driver calls means for measuring. Used by one thread at a
 /// time. Its functions throw replay::Corruption, and other errors only when the program is
 /// unharmed.
 class Profiler {
  public:
-  Profiler(const Plan& plan, Output& output);
+  Profiler(const Plan& plan, Output& output, Sites* sites = nullptr);
 
   /// When true, no other call may begin before `after`.
   bool before(const CallType& type, Call call);
@@ -38,7 +40,8 @@ class Profiler {
   bool before_graph(const Call& call);
   bool before_transfer(const CallType& type, const Call& call, bool green);
   void pass_over_graph(const GraphSteps& graph);
-  std::string announce(journal::Selected selected, replay::Step& step, CUcontext context);
+  std::string announce(journal::Selected selected, replay::Step& step, CUcontext context,
+                       std::uint32_t captured_at = 0);
   bool submit(replay::Submission submission, CUcontext context, const std::string& identity = "");
   CUcontext context_of(void* stream, CUcontext current) const;
   bool ask_launcher(const std::string& mangled);
@@ -46,6 +49,7 @@ class Profiler {
   const Plan& plan_;
   replay::Settings settings_;
   Output& output_;
+  Sites* sites_;
   Watchdog watchdog_;
   device::CounterOwner counters_;
   ProgramState program_;

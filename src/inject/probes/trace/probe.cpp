@@ -9,6 +9,8 @@
 #include "base/threads.hpp"
 #include "cupti/api.hpp"
 #include "cupti/devices.hpp"
+#include "inject/probes/origins/graph_nodes.hpp"
+#include "inject/probes/origins/sites.hpp"
 
 namespace kanalyze::inject {
 namespace {
@@ -121,6 +123,7 @@ void TraceProbe::enable_records() {
         CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_OVERHEAD}) {
     CUPTI_CALL(cuptiActivityEnable, kind);
   }
+  enable_order_records();
   leave_out_queries();
 }
 
@@ -152,6 +155,7 @@ void TraceProbe::collect() {
     std::size_t dropped = 0;
     CUPTI_TRY(cuptiActivityGetNumDroppedRecords, nullptr, 0, &dropped);
     if (dropped > 0) mark({.kind = Kind::dropped, .amount = static_cast<std::int64_t>(dropped)});
+    if (core_.sites != nullptr) core_.sites->write();
     if (!last) continue;
     flushed_ = true;
     sem_post(&finished_);
@@ -165,6 +169,7 @@ void TraceProbe::collect() {
 void TraceProbe::take_buffer(std::span<std::uint8_t> buffer) {
   const std::scoped_lock lock(translating_);
   std::vector<Event> events;
+  std::vector<std::uint64_t> nodes;
   std::int64_t untimed = 0;
   CUpti_Activity* record = nullptr;
   while (CUPTI_TRY(cuptiActivityGetNextRecord, buffer.data(), buffer.size(), &record) ==
@@ -177,9 +182,13 @@ void TraceProbe::take_buffer(std::span<std::uint8_t> buffer) {
       continue;
     }
     events.push_back(*event);
+    nodes.resize(events.size());
+    nodes.back() = node_number(*record);
     if (event->kind != Kind::memory) continue;
     if (const auto undoing = context_memory_.add(*event)) events.push_back(*undoing);
   }
+  nodes.resize(events.size());
+  if (core_.sites != nullptr) core_.sites->annotate(events, nodes);
   journal_.write(events);
   if (untimed > 0) mark({.kind = Kind::dropped, .amount = untimed});
 }

@@ -7,6 +7,7 @@
 
 #include "cupti/api.hpp"
 #include "device/operations.hpp"
+#include "inject/probes/origins/graph_nodes.hpp"
 
 namespace kanalyze::inject {
 namespace {
@@ -86,7 +87,7 @@ replay::Fill to_fill(const Params& params) {
 std::vector<Graphs::Node> Graphs::read_graph(CUgraph graph, CUcontext context) {
   std::vector<Node> nodes;
   for (CUgraphNode handle : sorted_nodes(graph)) {
-    Node& node = nodes.emplace_back(Node{handle});
+    Node& node = nodes.emplace_back(Node{handle, node_number(handle)});
     try {
       read_node(graph, node, context);
     } catch (const cupti::ApiError& error) {
@@ -304,8 +305,10 @@ void Graphs::flatten(const std::vector<Node>& nodes, GraphSteps& result) {
   for (const Node& node : nodes) {
     if (!node.enabled) continue;
     if (node.obstacle) result.obstacle = node.obstacle;
-    if (node.operation)
+    if (node.operation) {
       result.submission.steps.push_back({*node.operation, {}, result.submission.host_work});
+      result.nodes.push_back(node.number);
+    }
     if (node.host_work && !node.operation)
       result.submission.before_host_node = result.submission.steps.size();
     result.hides_kernels |= node.hides_kernels;

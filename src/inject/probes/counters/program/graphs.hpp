@@ -15,6 +15,7 @@ namespace kanalyze::inject {
 /// A launch of a graph, as plain steps in an order that respects its edges.
 struct GraphSteps {
   replay::Submission submission;
+  std::vector<std::uint64_t> nodes;     ///< CUPTI's number for the node of each step.
   std::optional<std::string> obstacle;  ///< Why it cannot be replayed.
   bool hides_kernels = false;           ///< It may have kernels that are not among the steps.
 };
@@ -57,6 +58,7 @@ class Graphs {
  private:
   struct Node {
     CUgraphNode handle = nullptr;
+    std::uint64_t number = 0;
     bool enabled = true;
     bool host_work = false;
     bool hides_kernels = false;

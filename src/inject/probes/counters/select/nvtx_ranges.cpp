@@ -5,8 +5,13 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/threads.hpp"
+
 namespace kanalyze::inject {
 namespace {
+
+// Kept, because a system call would cost more than all the rest of a push.
+thread_local NvtxRanges::Thread own_thread = 0, own_process = 0;
 
 bool matches_from(std::string_view pattern, const std::vector<NvtxRange>& ranges,
                   std::size_t first) {
@@ -34,33 +39,66 @@ int NvtxRanges::depth(Thread thread, const std::string& domain) const {
   }));
 }
 
-int NvtxRanges::push(Thread thread, NvtxRange range) {
+std::uint64_t NvtxRanges::add(Thread thread, NvtxRange range) {
+  const std::uint64_t id = range.opening = ++version_;
+  open_[id] = {thread, std::move(range)};
+  return id;
+}
+
+void NvtxRanges::changed(std::unique_lock<std::mutex>& lock) const {
+  if (!watcher_) return;
+  lock.unlock();
+  watcher_();
+}
+
+void NvtxRanges::watch(std::function<void()> watcher) {
   const std::scoped_lock lock(mutex_);
+  watcher_ = std::move(watcher);
+}
+
+int NvtxRanges::push(Thread thread, NvtxRange range) {
+  std::unique_lock lock(mutex_);
   const int level = depth(thread, range.domain);
-  open_[++last_id_] = {thread, std::move(range)};
+  add(thread, std::move(range));
+  changed(lock);
   return level;
 }
 
 int NvtxRanges::pop(Thread thread, const std::string& domain) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto innermost = std::find_if(open_.rbegin(), open_.rend(), [&](const auto& entry) {
     return entry.second.thread == thread && entry.second.range.domain == domain;
   });
   if (innermost == open_.rend()) return -1;
   open_.erase(std::next(innermost).base());
-  return depth(thread, domain);
+  ++version_;
+  const int level = depth(thread, domain);
+  changed(lock);
+  return level;
 }
 
 std::uint64_t NvtxRanges::start(NvtxRange range) {
-  const std::scoped_lock lock(mutex_);
-  open_[++last_id_] = {no_thread, std::move(range)};
-  return last_id_;
+  std::unique_lock lock(mutex_);
+  const std::uint64_t id = add(no_thread, std::move(range));
+  changed(lock);
+  return id;
 }
 
 void NvtxRanges::end(std::uint64_t id) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto found = open_.find(id);
-  if (found != open_.end() && found->second.thread == no_thread) open_.erase(found);
+  if (found == open_.end() || found->second.thread != no_thread) return;
+  open_.erase(found);
+  ++version_;
+  changed(lock);
+}
+
+std::vector<NvtxRange> NvtxRanges::of_all_threads() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<NvtxRange> ranges;
+  ranges.reserve(open_.size());
+  for (const auto& [id, open] : open_) ranges.push_back(open.range);
+  return ranges;
 }
 
 std::vector<NvtxRange> NvtxRanges::around(Thread thread, Thread main_thread) {
@@ -81,10 +119,23 @@ NvtxRanges& nvtx_ranges() {
   // Never destroyed, since static destructors use NVTX too. A forked child starts afresh: another
   // thread may have held the lock.
   static NvtxRanges* ranges = [] {
-    pthread_atfork(nullptr, nullptr, [] { ranges = new NvtxRanges; });
+    pthread_atfork(nullptr, nullptr, [] {
+      ranges = new NvtxRanges;
+      own_thread = own_process = 0;
+    });
     return new NvtxRanges;
   }();
   return *ranges;
+}
+
+NvtxRanges::Thread this_thread() {
+  if (own_thread == 0) own_thread = thread_id();
+  return own_thread;
+}
+
+std::vector<NvtxRange> open_ranges() {
+  if (own_process == 0) own_process = getpid();
+  return nvtx_ranges().around(this_thread(), own_process);
 }
 
 }  // namespace kanalyze::inject

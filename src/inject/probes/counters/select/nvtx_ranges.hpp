@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace kanalyze::inject {
@@ -11,7 +14,14 @@ namespace kanalyze::inject {
 struct NvtxRange {
   std::string domain;  ///< Empty for the default domain.
   std::string name;
+  std::uint64_t opening = 0;  ///< The version that it began. Comparisons leave this out.
 
+  bool operator==(const NvtxRange& other) const {
+    return name == other.name && domain == other.domain;
+  }
+  auto operator<=>(const NvtxRange& other) const {
+    return std::tie(name, domain) <=> std::tie(other.name, other.domain);
+  }
   [[nodiscard]] std::string label() const { return domain.empty() ? name : domain + "@" + name; }
 };
 
@@ -34,6 +44,12 @@ class NvtxRanges {
   /// neither has any, every other. So a framework's backward thread is covered, while worker
   /// threads do not get each other's ranges.
   std::vector<NvtxRange> around(Thread thread, Thread main_thread);
+  std::vector<NvtxRange> of_all_threads();
+
+  /// Grows with each change.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  /// Has `watcher` called after each change, on the thread that made it. Call this only once.
+  void watch(std::function<void()> watcher);
 
  private:
   static constexpr Thread no_thread = -1;
@@ -42,13 +58,19 @@ class NvtxRanges {
     NvtxRange range;
   };
   int depth(Thread thread, const std::string& domain) const;
+  std::uint64_t add(Thread thread, NvtxRange range);
+  void changed(std::unique_lock<std::mutex>& lock) const;
 
   std::mutex mutex_;
   std::map<std::uint64_t, Open> open_;
-  std::uint64_t last_id_ = 0;
+  std::atomic<std::uint64_t> version_ = 0;
+  std::function<void()> watcher_;
 };
 
 /// The process's own.
 NvtxRanges& nvtx_ranges();
+NvtxRanges::Thread this_thread();
+/// The ranges that apply to a call from this thread.
+std::vector<NvtxRange> open_ranges();
 
 }  // namespace kanalyze::inject

@@ -32,7 +32,8 @@ Selector::Tally& Selector::tally(const std::string& mangled) {
   return kernel;
 }
 
-std::optional<journal::Selected> Selector::consider(Tally& kernel, int device) {
+std::optional<journal::Selected> Selector::consider(
+    Tally& kernel, int device, const std::function<std::optional<Scope>()>& capture) {
   const Options& options = plan_.options;
   if (++kernel.launches == 1) {
     environment_.write(
@@ -44,12 +45,11 @@ std::optional<journal::Selected> Selector::consider(Tally& kernel, int device) {
     return std::nullopt;
   }
 
-  const auto ranges = environment_.open_ranges();
-  const auto is_open = [&](const std::string& pattern) { return nvtx_matches(pattern, ranges); };
-  if (!options.nvtx_include.empty() && std::ranges::none_of(options.nvtx_include, is_open)) {
-    return std::nullopt;
+  Scope scope = filter_.judge(environment_.open_ranges());
+  if (const auto captured = capture ? capture() : std::nullopt) {
+    scope = filter_.join(std::move(scope), *captured);
   }
-  if (std::ranges::any_of(options.nvtx_exclude, is_open)) return std::nullopt;
+  if (!scope.is_inside()) return std::nullopt;
 
   const std::int64_t position =
       ++(options.per_kernel ? kernel.matches : matches_) - options.launch_skip;
@@ -57,7 +57,7 @@ std::optional<journal::Selected> Selector::consider(Tally& kernel, int device) {
 
   journal::Selected record{
       .sequence = ++selected_, .kernel = kernel.key, .instance = kernel.launches, .device = device};
-  for (const NvtxRange& range : ranges) record.nvtx.push_back(range.label());
+  for (const NvtxRange& range : scope.ranges) record.nvtx.push_back(range.label());
   return record;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "inject/probes/counters/select/nvtx_ranges.hpp"
+#include "inject/probes/counters/select/range_filter.hpp"
 #include "kanalyze/journal.hpp"
 #include "kanalyze/plan.hpp"
 
@@ -26,14 +26,16 @@ class Selector {
     std::function<bool(const std::string& mangled)> name_matches;
     std::function<std::vector<NvtxRange>()> open_ranges;
     std::function<void(const journal::Record&)> write;
+    RangeFilter::Matcher range_matches;
   };
 
   Selector(const Plan& plan, Environment environment);
 
   /// The result lives as long as the selector.
   Tally& tally(const std::string& mangled);
-  /// Counts a launch. For a selected one, starts its record.
-  std::optional<journal::Selected> consider(Tally& kernel, int device);
+  /// Counts a launch. For a selected one, starts its record. A graph's has its `capture`.
+  std::optional<journal::Selected> consider(
+      Tally& kernel, int device, const std::function<std::optional<Scope>()>& capture = {});
   /// cudaProfilerStart and cudaProfilerStop.
   void set_profiling(bool on);
   /// Whether no further launch can be selected.
@@ -42,6 +44,7 @@ class Selector {
  private:
   const Plan& plan_;
   Environment environment_;
+  RangeFilter filter_{plan_.options, environment_.range_matches};
   std::unordered_map<std::string, Tally> tallies_;
   std::optional<std::int64_t> limit_;
   bool profiling_;

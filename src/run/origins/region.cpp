@@ -1,0 +1,118 @@
+#include "run/origins/region.hpp"
+
+#include <algorithm>
+
+namespace kanalyze::run {
+namespace {
+
+using activity::Event;
+using activity::Kind;
+using Span = std::array<std::int64_t, 2>;
+using Spans = std::vector<Span>;  ///< In order, and apart.
+
+// The GPU takes a few microseconds from one queued kernel to the next.
+constexpr std::int64_t queue_gap_ns = 20'000;
+
+/// `span` starts no earlier than the last.
+void append(Spans& spans, Span span, std::int64_t bridged_ns = 0) {
+  if (span[1] <= span[0]) return;
+  if (!spans.empty() && span[0] <= spans.back()[1] + bridged_ns) {
+    spans.back()[1] = std::max(spans.back()[1], span[1]);
+  } else {
+    spans.push_back(span);
+  }
+}
+
+Spans joined(const Spans& some, const Spans& others) {
+  Spans all(some.size() + others.size()), result;
+  std::ranges::merge(some, others, all.begin());
+  for (const Span& span : all) append(result, span);
+  return result;
+}
+
+Spans without(const Spans& spans, const Spans& holes) {
+  Spans result;
+  auto hole = holes.begin();
+  for (auto [start, end] : spans) {
+    while (hole != holes.end() && (*hole)[1] <= start) ++hole;
+    for (auto next = hole; next != holes.end() && (*next)[0] < end; ++next) {
+      append(result, {start, (*next)[0]});
+      start = (*next)[1];
+    }
+    append(result, {start, end});
+  }
+  return result;
+}
+
+class ProcessRegion {
+ public:
+  ProcessRegion(const journal::ProcessJournal& process, const activity::Run& run) {
+    const auto& marks = process.origins.region_marks;
+    for (std::size_t i = 0; i < marks.size(); ++i) {
+      if (!marks[i].inside) continue;
+      // A range that is never closed ends with its process.
+      const std::int64_t last_ns =
+          process.end && marks[i].time_ns != 0 ? process.end->end_ns : run.end_ns;
+      append(host, {std::max(marks[i].time_ns, run.start_ns),
+                    i + 1 < marks.size() ? marks[i + 1].time_ns : last_ns});
+    }
+    for (const journal::Site& site : process.origins.sites) outside_.push_back(site.outside);
+  }
+
+  [[nodiscard]] bool holds(const Event& event) const {
+    if (event.origin > 0 && event.origin <= outside_.size()) return !outside_[event.origin - 1];
+    const auto after = std::ranges::upper_bound(host, Span{event.start_ns, INT64_MAX});
+    return after != host.begin() && event.start_ns < (*std::prev(after))[1];
+  }
+
+  Spans host;
+
+ private:
+  std::vector<bool> outside_;
+};
+
+void visit_inside(const activity::Run& whole, const std::vector<ProcessRegion>& regions, Span span,
+                  const activity::Run::Visitor& visit) {
+  std::vector<std::vector<std::int64_t>> instances;
+  for (const auto& process : whole.processes) instances.emplace_back(process.kernels.size());
+  whole.for_each_event([&](std::size_t process, Event event) {
+    if (event.kind == Kind::kernel) event.amount = ++instances[process][event.name];
+    if (event.on_gpu() || event.kind == Kind::call || event.kind == Kind::loading) {
+      if (!regions[process].holds(event)) return;
+    } else if (event.start_ns > span[1] && event.kind != Kind::dropped &&
+               event.kind != Kind::finish && event.kind != Kind::order) {
+      return;
+    }
+    event.start_ns = std::clamp(event.start_ns, span[0], span[1]);
+    event.end_ns = std::clamp(event.end_ns, span[0], span[1]);
+    visit(process, event);
+  });
+}
+
+}  // namespace
+
+bool keep_region(activity::Run& run, const journal::Journals& journals) {
+  const auto is_marked = [](const auto& process) { return !process.origins.region_marks.empty(); };
+  if (std::ranges::none_of(journals, is_marked)) return true;
+  std::vector<ProcessRegion> regions;
+  Spans host, work, queue, other_work;
+  for (const auto& process : journals) host = joined(host, regions.emplace_back(process, run).host);
+  run.for_each_event([&](std::size_t process, const Event& event) {
+    if (!event.on_gpu()) return;
+    const bool inside = regions[process].holds(event);
+    append(inside ? work : other_work, {event.start_ns, event.end_ns});
+    if (inside) append(queue, {event.start_ns, event.end_ns}, queue_gap_ns);
+  });
+  if (work.empty()) return false;
+  Spans region = joined(without(joined(host, queue), other_work), work);
+  const Span span{region.front()[0], region.back()[1]};
+  run.for_each_event = [whole = run, regions = std::move(regions), span](const auto& visit) {
+    visit_inside(whole, regions, span, visit);
+  };
+  run.start_ns = span[0];
+  run.end_ns = span[1];
+  run.region = std::move(region);
+  return true;
+}
+
+}  // namespace kanalyze::run

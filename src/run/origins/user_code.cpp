@@ -1,0 +1,102 @@
+#include "run/origins/user_code.hpp"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "model/names.hpp"
+#include "run/code/lines.hpp"
+
+namespace kanalyze::run {
+namespace {
+
+/// Where a Python file lies, from the user's own to a framework's.
+enum class Owner : std::uint8_t { user, text, package, framework };
+
+Owner owner_of(const std::string& file) {
+  static const RE2 framework(
+      R"(-packages/(torch|triton|jax|jaxlib|cupy|cupyx|numba|numba_cuda|cuda|warp|tensorflow|)"
+      R"(pycuda|pip|_pytest|pluggy|IPython|ipykernel)/|/torch/(nn|_\w+|autograd|cuda|optim|utils)/|)"
+      R"(/torchinductor_|/torch_compile_cache/)",
+      RE2::Latin1);
+  static const RE2 standard(R"(/lib(64)?/python3[^/]*/)", RE2::Latin1);
+  static const RE2 typed(R"(^<(stdin|ipython-input-|python-input-))", RE2::Latin1);
+  if (RE2::PartialMatch(file, framework)) return Owner::framework;
+  if (file.find("/site-packages/") != std::string::npos ||
+      file.find("/dist-packages/") != std::string::npos) {
+    return Owner::package;
+  }
+  if (file == "<string>") return Owner::text;  // From `python -c`, or generated.
+  if (file.starts_with('<')) return RE2::PartialMatch(file, typed) ? Owner::user : Owner::framework;
+  return RE2::PartialMatch(file, standard) ? Owner::framework : Owner::user;
+}
+
+/// The few lines that pip writes into bin/ to start a package.
+bool is_starter(const journal::PythonFrame& frame) {
+  const std::filesystem::path path = frame.file;
+  return path.parent_path().filename() == "bin" && path.extension() != ".py" &&
+         frame.function == "<module>";
+}
+
+/// "step" for "solver::step<float>".
+std::string bare_name(const std::string& function) {
+  std::string name = kernel_name(function);
+  name = name.substr(0, name.find('<'));
+  const std::size_t scope = name.rfind("::");
+  return scope == std::string::npos ? name : name.substr(scope + 2);
+}
+
+}  // namespace
+
+Binary::Kind kind_of_binary(const std::string& path) {
+  static const RE2 python(R"(/(lib)?python[0-9.]*[dmt]?(\.so[0-9.]*)?$)", RE2::Latin1);
+  static const RE2 library(
+      R"(^(/usr)?/lib(64)?/|^/usr/local/(cuda|nvidia)|/(site|dist)-packages/|/torchinductor_|/\.triton/|)"
+      R"(/__triton_launcher|)"
+      R"(/lib(cuda|cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|cupti|cutensor|nccl|npp|nv|)"
+      R"(kanalyze_|torch|c10|kokkos|RAJA|mpi|open-pal|uc[mpst]\.|g?omp|acc(host|dev|cuda)|ffi|)"
+      R"(stdc\+\+|gcc_s|pthread|c\.so|c-2)[^/]*$|/lib-dynload/|/ld-linux|/linux-vdso)",
+      RE2::Latin1);
+  if (path.ends_with("/libtorch_cpu.so")) return Binary::Kind::torch;
+  if (RE2::PartialMatch(path, python)) return Binary::Kind::python;
+  return RE2::PartialMatch(path, library) ? Binary::Kind::library : Binary::Kind::users;
+}
+
+const journal::PythonFrame* users_frame(std::span<const journal::PythonFrame* const> frames) {
+  const journal::PythonFrame* best = nullptr;
+  Owner best_owner = Owner::framework;
+  for (const journal::PythonFrame* frame : frames) {
+    const Owner owner = owner_of(frame->file);
+    if (owner >= best_owner || frame->line <= 0 || (best != nullptr && is_starter(*frame)))
+      continue;
+    if (owner == Owner::user) return frame;
+    if (owner == Owner::text && frames.back()->file != frame->file) continue;
+    best = frame;
+    best_owner = owner;
+  }
+  return best;
+}
+
+bool NativeUser::accepts(const CodePlace& place) {
+  static const RE2 generated(
+      R"(\.cudafe1\.|/tmpxft_|/nvcc_internal_|/include/(pybind11|ATen|c10)/)", RE2::Latin1);
+  static const RE2 library(
+      R"(^(_ZL?\d+)?_*(cu(da|blas|blasLt|dnn|fft|rand|sparse|solver)?[A-Z]|libcu|cudart|nccl[A-Z])|)"
+      R"(^_ZZ?N?K?(St|6thrust|3cub|4cuda|6cudart|6Kokkos|4RAJA|7cutlass|2at|3c10|8pybind11)|)"
+      R"(^_?_(start|libc_))",
+      RE2::Latin1);
+  // nvcc gives a kernel a host function of the same name and line, which only calls the stub.
+  if (place.function.find("__device_stub_") != std::string::npos) {
+    stubs_ += place.function;
+    return false;
+  }
+  if (const std::string stubs = std::exchange(stubs_, {}); !stubs.empty()) {
+    const std::string name = bare_name(place.function);
+    if (stubs.find(std::to_string(name.size()) + name) != std::string::npos) return false;
+  }
+  if (place.line > 0)
+    return !is_library_file(place.file) && !RE2::PartialMatch(place.file, generated);
+  return !RE2::PartialMatch(place.function, library);
+}
+
+}  // namespace kanalyze::run
