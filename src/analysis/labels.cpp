@@ -46,13 +46,15 @@ void make_unique(std::vector<std::string>& labels) {
 std::vector<std::string> kernel_labels(const std::vector<std::vector<const Launch*>>& kernels) {
   std::vector<std::string> names;
   std::vector<std::string> ranges;
+  std::vector<const Origin*> origins;
   std::unordered_map<std::string, int> kernels_in_range;
   for (const auto& launches : kernels) {
     names.push_back(launches.front()->kernel);
+    origins.push_back(launches.front()->origin ? &*launches.front()->origin : nullptr);
     ranges.push_back(shared_range(launches));
     ++kernels_in_range[ranges.back()];
   }
-  std::vector<std::string> labels = short_names(names);
+  std::vector<std::string> labels = short_names(names, origins);
   for (std::size_t i = 0; i < labels.size(); ++i) {
     if (ranges[i].empty() || ranges[i] == labels[i]) continue;
     const bool replaces = is_wrapper(names[i]) && kernels_in_range[ranges[i]] == 1;

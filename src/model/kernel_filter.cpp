@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "kanalyze/error.hpp"
+#include "model/operations.hpp"
 
 namespace kanalyze {
 
@@ -32,7 +33,10 @@ bool KernelFilter::matches(std::string_view kernel, std::string_view mangled) co
   const auto finds = [&](const auto& expression) {
     return RE2::PartialMatch(re2::StringPiece(kernel.data(), kernel.size()), *expression);
   };
-  return std::ranges::any_of(texts_, contains) || std::ranges::any_of(expressions_, finds);
+  if (std::ranges::any_of(texts_, contains) || std::ranges::any_of(expressions_, finds))
+    return true;
+  const auto operation = texts_.empty() ? std::nullopt : operation_name(std::string(kernel));
+  return operation && std::ranges::count(texts_, *operation) > 0;
 }
 
 }  // namespace kanalyze

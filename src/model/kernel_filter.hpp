@@ -11,7 +11,8 @@ class RE2;
 
 namespace kanalyze {
 
-/// The patterns of `-k`: a substring of the demangled name, a whole mangled name, or `regex:E`.
+/// The patterns of `-k`: a substring of the demangled name, a whole mangled name, a whole name of
+/// an operation such as "mul (bf16)", or `regex:E`.
 class KernelFilter {
  public:
   /// Throws Error for a regular expression that does not compile.

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/text.hpp"
+#include "model/operations.hpp"
 
 namespace kanalyze {
 namespace {
@@ -41,8 +42,22 @@ std::string without_scopes(std::string_view name) {
   return result;
 }
 
+/// "forall lambda at solver.cpp:12", if the function that has the lambda also launched it.
+std::optional<std::string> placed_lambda(const std::string& kernel, const Origin* origin) {
+  const auto owner = origin != nullptr && origin->file ? lambda_owner(kernel) : std::nullopt;
+  if (!owner || origin->function.value_or("").find(*owner) == std::string::npos)
+    return std::nullopt;
+  const std::string wrapper =
+      operation_name(kernel).value_or(without_scopes(kernel.substr(0, kernel.find('<'))));
+  return elide(wrapper.substr(0, wrapper.find(' ')), max_mark_bytes) + " lambda at " +
+         place_name(*origin->file, origin->line.value_or(0));
+}
+
 /// The start of a template instance says most; a generated name often differs at its end.
-std::string shorten(const std::string& kernel) {
+std::string shorten(const std::string& kernel, const Origin* origin) {
+  if (const auto lambda = placed_lambda(kernel, origin)) return printable(*lambda);
+  if (const auto operation = operation_name(kernel))
+    return printable(elide(*operation, max_name_bytes));
   std::string name = printable(kernel);
   if (name.size() > max_name_bytes) name = without_scopes(name);
   if (name.size() <= max_name_bytes) return name;
@@ -58,6 +73,11 @@ std::string word_at(std::string_view kernel, std::size_t position) {
   std::size_t end = position;
   while (begin > 0 && in_word(kernel[begin - 1])) --begin;
   while (end < kernel.size() && in_word(kernel[end])) ++end;
+  if (end - begin > max_mark_bytes) {
+    // A generated name is one word, with its settings between underscores.
+    begin = std::max(begin, position == 0 ? 0 : kernel.rfind('_', position - 1) + 1);
+    end = std::min(end, kernel.find('_', position + 1));
+  }
   if (begin == end) end = begin + 1;
   return elide(printable(kernel.substr(begin, end - begin)), max_mark_bytes);
 }
@@ -92,11 +112,13 @@ void number_clashes(Names& names) {
 
 }  // namespace
 
-std::vector<std::string> short_names(const std::vector<std::string>& kernels) {
+std::vector<std::string> short_names(const std::vector<std::string>& kernels,
+                                     const std::vector<const Origin*>& origins) {
   Names names;
-  for (const auto& kernel : kernels) {
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const std::string& kernel = kernels[i];
     if (const auto [entry, added] = names.try_emplace(kernel); added) {
-      entry->second = shorten(kernel);
+      entry->second = shorten(kernel, i < origins.size() ? origins[i] : nullptr);
     }
   }
   for (int round = 0; round < max_marks; ++round) mark_differences(names);

@@ -3,6 +3,7 @@
 #include <set>
 #include <thread>
 
+#include "model/kernel_filter.hpp"
 #include "support/catch.hpp"
 
 namespace kanalyze {
@@ -69,11 +70,66 @@ TEST_CASE("a name that would expand to gigabytes stays mangled") {
 TEST_CASE("short names drop scopes and then late template arguments") {
   CHECK(short_names({"ns::axpy<float>", "ns::axpy<double>", "ns::axpy<float>"}) ==
         Strings{"ns::axpy<float>", "ns::axpy<double>", "ns::axpy<float>"});
-  CHECK(short_names({"at::native::(anonymous namespace)::softmax<c10::BFloat16, main::'lambda'()>"})
+  CHECK(short_names({"my::native::(anonymous namespace)::softmax<c10::BFloat16, main::'lambda'()>"})
             .front() == "softmax<BFloat16, main::'lambda'()>");
-  CHECK(short_names({"at::native::vectorized_elementwise_kernel<4, "
+  CHECK(short_names({"my::native::vectorized_elementwise_kernel<4, "
                      "at::native::CUDAFunctor_add<float>, std::array<char*, 3ul>>"})
             .front() == "vectorized_elementwise_kernel<4, CUDAFunctor_add<...>");
+}
+
+TEST_CASE("a library's kernel is named by its operation and type") {
+  const auto [kernel, name] = GENERATE(table<std::string, std::string>({
+      {"at::native::vectorized_elementwise_kernel<4, at::native::AUnaryFunctor<float, float, "
+       "float, "
+       "at::native::binary_internal::MulFunctor<float>>, std::array<char*, 2ul>>",
+       "mul (fp32, scalar)"},
+      {"at::native::vectorized_elementwise_kernel<8, at::native::GeluCUDAKernelImpl("
+       "at::TensorIteratorBase&, at::native::GeluType)::'lambda0'()::operator()() "
+       "const::'lambda2'()"
+       "::operator()() const::'lambda'(c10::BFloat16), std::array<char*, 2ul>>",
+       "gelu (bf16)"},
+      {"at::native::elementwise_kernel<128, 2, void at::native::gpu_kernel_impl_nocast<"
+       "at::native::CUDAFunctor_add<float>>(at::TensorIteratorBase&, "
+       "at::native::CUDAFunctor_add<float> const&)::'lambda'(int)>",
+       "add (fp32, strided)"},
+      {"at::native::reduce_kernel<128, 4, at::native::ReduceOp<float, at::native::func_wrapper_t<"
+       "float, at::native::sum_functor<float, float, float>::operator()(at::TensorIterator&)::"
+       "'lambda'(float, float)>, unsigned int, float, 4, 4>>",
+       "sum (fp32)"},
+      {"(anonymous namespace)::softmax_warp_forward<float, float, float, 9, false, false>",
+       "softmax_warp_forward (fp32)"},
+      {"nvjet_sm90_tst_256x128_64x4_1x2_h_bz_coopA_TNT", "gemm (bf16) nvjet 256x128 TN"},
+      {"cutlass::Kernel2<cutlass_80_simt_sgemm_256x128_8x4_nn_align1>",
+       "gemm (fp32) cutlass 256x128 nn"},
+      {"sm90_xmma_gemm_f32f32_tf32f32_f32_nn_n_tilesize128x256x32_warpgroupsize2x1x1_execute_"
+       "segment_k_off_kernel__5x_cublas",
+       "gemm (tf32) xmma 128x256x32 nn"},
+      {"cudnn_generated_fort_native_sdpa_sm90_flash_fprop_wgmma_f16_knob_7_64x128x64_4x1x1_cga1x1x1"
+       "_kernel0_0",
+       "attention forward cudnn 64x128x64"},
+      {"Kokkos::Impl::cuda_parallel_launch_local_memory<Kokkos::Impl::ParallelFor<app::Smooth<"
+       "double>, Kokkos::RangePolicy<Kokkos::Cuda>, Kokkos::Cuda>>",
+       "parallel_for Smooth"},
+  }));
+  CHECK(short_names({kernel}).front() == name);
+  CHECK(KernelFilter({name}).matches(kernel, "_Z"));
+}
+
+TEST_CASE("a lambda is named by the line that launches it, if its function does") {
+  const std::string kernel =
+      "Kokkos::Impl::cuda_parallel_launch_local_memory<Kokkos::Impl::ParallelFor<"
+      "app::step<double>(int) const::'lambda'(int), Kokkos::RangePolicy<Kokkos::Cuda>>>";
+  Origin origin{.file = "/src/solver.cpp", .line = 12, .function = "app::step<double>"};
+  CHECK(short_names({kernel}, {&origin}).front() == "parallel_for lambda at solver.cpp:12");
+  origin.function = "run_later";
+  CHECK(short_names({kernel}, {&origin}).front() == "parallel_for lambda in step");
+}
+
+TEST_CASE("generated names are told apart by the setting in which they differ") {
+  const std::string start = "generated_" + std::string(40, 'a'), end = "_" + std::string(40, 'z');
+  const Strings names = short_names({start + "_knob7" + end, start + "_knob31" + end});
+  CHECK(names[0].ends_with("z [knob7]"));
+  CHECK(names[1].ends_with("z [knob31]"));
 }
 
 TEST_CASE("short names keep template instances and lambdas apart") {

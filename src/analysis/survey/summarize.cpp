@@ -29,6 +29,7 @@ struct ProcessState {
   const activity::Process* source = nullptr;
   std::vector<KernelTally*> kernels;
   std::vector<std::int64_t> instances;
+  std::vector<bool> has_origin;
   std::vector<Function*> functions;
   Coverage gpu_work;
   std::map<std::uint32_t, std::int64_t> call_ends;  ///< By thread.
@@ -70,23 +71,6 @@ void most_time_first(std::vector<Item>& items) {
   std::ranges::stable_sort(items, std::greater(), &Item::total_ns);
 }
 
-std::optional<Use> use_of(CallKind kind) {
-  switch (kind) {
-    case CallKind::release:
-    case CallKind::setup:
-      return Use::startup;
-    case CallKind::blocking_copy:
-    case CallKind::async_copy:
-      return Use::copy_call;
-    case CallKind::launch:
-    case CallKind::synchronize:
-      return Use::launch_call;
-    case CallKind::other:
-      break;
-  }
-  return std::nullopt;
-}
-
 /// A clock that starts with the run and stands still outside its region.
 class RegionClock {
  public:
@@ -121,6 +105,7 @@ class Summarizer {
       state.source = &process;
       for (const std::string& name : process.kernels) state.kernels.push_back(&kernels_[name]);
       state.instances.resize(process.kernels.size());
+      state.has_origin.resize(process.kernels.size());
       for (const std::string& name : process.functions) {
         const Function unused{classify_call(name), {name}, {name}};
         state.functions.push_back(&functions_.try_emplace(name, unused).first->second);
@@ -200,6 +185,12 @@ class Summarizer {
       instance = run_.region.empty() ? instance + 1 : event.amount;
       process.kernels[event.name]->add(
           {instance, duration_ns, 0, process.source->pid, process.source->rank});
+      if (event.origin > 0 && event.origin <= process.source->origins.size() &&
+          !process.has_origin[event.name]) {
+        process.has_origin[event.name] = true;
+        first_origins_.try_emplace(process.source->kernels[event.name],
+                                   &process.source->origins[event.origin - 1]);
+      }
       any_kernel_.add(event.start_ns, event.end_ns);
       for (auto& [key, kind] : copies_) kind.with_kernels.add(event.start_ns, event.end_ns);
       return;
@@ -215,7 +206,7 @@ class Summarizer {
 
   void add_call(ProcessState& process, const Event& event) {
     Function& function = *process.functions[event.name];
-    if (const auto use = use_of(function.kind)) spend(*use, event);
+    if (const auto use = use_of_call(function.kind)) spend(*use, event);
     // The driver calls inside a runtime call are part of its time.
     std::int64_t& outer_end_ns = process.call_ends[event.lane];
     if (event.start_ns < outer_end_ns) return;
@@ -266,16 +257,18 @@ class Summarizer {
   void list_kernels() {
     double total_ns = 0;
     std::vector<std::string> names;
+    std::vector<const Origin*> origins;
     for (const auto& [mangled, launches] : kernels_) {
       SurveyKernel kernel = launches.result();
       if (kernel.launches == 0) continue;
       kernel.mangled = mangled;
       kernel.kernel = names.emplace_back(kernel_name(mangled));
+      origins.push_back(first_origins_[mangled]);
       total_ns += kernel.total_ns;
       survey_.launches += kernel.launches;
       survey_.kernels.push_back(std::move(kernel));
     }
-    const std::vector<std::string> labels = short_names(names);
+    const std::vector<std::string> labels = short_names(names, origins);
     for (std::size_t i = 0; i < labels.size(); ++i) {
       SurveyKernel& kernel = survey_.kernels[i];
       kernel.label = labels[i];
@@ -320,6 +313,7 @@ class Summarizer {
   std::vector<ProcessState> processes_;
   std::vector<GpuState> gpus_;
   std::map<std::string, KernelTally> kernels_;
+  std::map<std::string, const Origin*> first_origins_;
   std::map<std::string, Function> functions_;
   std::map<std::pair<activity::Direction, bool>, CopyKind> copies_;
   std::priority_queue<OpenWait> waits_;

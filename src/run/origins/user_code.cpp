@@ -94,6 +94,9 @@ bool NativeUser::accepts(const CodePlace& place) {
     const std::string name = bare_name(place.function);
     if (stubs.find(std::to_string(name.size()) + name) != std::string::npos) return false;
   }
+  // A helper that takes a device lambda launches them all from one line.
+  static const RE2 takes_lambda("__nv_h?dl_wrapper_t", RE2::Latin1);
+  if (RE2::PartialMatch(place.function, takes_lambda)) return false;
   if (place.line > 0)
     return !is_library_file(place.file) && !RE2::PartialMatch(place.file, generated);
   return !RE2::PartialMatch(place.function, library);
