@@ -32,7 +32,7 @@ std::string command_list() {
 
 std::optional<std::int64_t> top_count(const Arguments& arguments) {
   if (!arguments.has("top")) return std::nullopt;
-  for (const std::string other : {"launch-count", "launch-skip", "per-kernel", "devices", "kill"}) {
+  for (const std::string other : {"launch-count", "launch-skip", "per-kernel", "devices"}) {
     if (!arguments.has(other)) continue;
     throw Error("--top chooses the launches itself, so it cannot go with --" + other +
                 ". Drop one of them; -k narrows the kernels that --top considers.");
@@ -70,8 +70,8 @@ void read_collection(const Arguments& arguments, Options& options) {
 }
 
 void refuse_contradictions(const Options& options) {
-  if (options.kill && !options.launch_count) {
-    throw Error("--kill ends the program once -c is reached, so it needs -c N.");
+  if (options.kill && !options.launch_count && !options.top) {
+    throw Error("--kill ends the program once -c is reached, so it needs -c N, or --top N.");
   }
   if (options.kill && options.per_kernel) {
     throw Error(
@@ -112,7 +112,8 @@ Syntax profile_syntax() {
               {"per-kernel", "", "Count -c and -s for each distinct kernel"},
               {"devices", "LIST", "Only launches on these CUDA devices, such as 0,2"},
               {"top", "N",
-               "Survey the run, then run it again and measure the N heaviest kernels (set: full)"},
+               "Survey the run and measure the N heaviest kernels, in a later step or a second run "
+               "(set: full)"},
               {"set", "sol|quick|full|FILE", "The counters to collect (default: sol)"},
               {"metrics", "LIST", "More raw counters; see 'kanalyze metrics'"},
               {"source", "", "Measure each source line, and give findings their lines"},
@@ -125,7 +126,7 @@ Syntax profile_syntax() {
               {"replay-timeout", "S",
                "End the run when a replay is stuck for S seconds (default: 60)"},
               {"timeout", "S", "End the run after S seconds, and keep what was measured"},
-              {"kill", "", "End the program once -c is reached"},
+              {"kill", "", "End the program once -c is reached, or --top has measured a step"},
               {"strict", "", "Exit with 125 if a launch goes unmeasured or data is missing"},
           },
       .runs_program = true,

@@ -31,14 +31,19 @@ void Core::start(std::vector<std::unique_ptr<Probe>> probes) {
   // child's to close.
   pthread_atfork(nullptr, nullptr, [] { core = nullptr; });
   std::atexit(end_journal);  // For a process in which no probe adds an exit handler.
+  bool has_started = false;
   try {
-    for (const auto& probe : probes_) probe->start();
+    // What a probe needs of the machine, those after it need too.
+    for (const auto& probe : probes_) {
+      probe->start();
+      has_started = true;
+    }
     if (const auto warning = cupti::newer_driver_warning()) {
       output_.warn("driver_newer", *warning);
     }
   } catch (const std::exception& error) {
     output_.fail(error);
-    return;
+    if (!has_started) return;
   }
   auto* hooks = shim::hooks();
   if (hooks == nullptr) return;

@@ -13,6 +13,7 @@
 namespace kanalyze::inject {
 
 class Sites;
+class StepProbe;
 
 /// One source of records. Only `start` may throw.
 class Probe {
@@ -44,6 +45,7 @@ class Core {
   void start(std::vector<std::unique_ptr<Probe>> probes);
 
   Sites* sites = nullptr;  ///< Set before the probes are made, when origins or a region are wanted.
+  StepProbe* step = nullptr;  ///< Likewise, for --top.
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   Output& output() { return output_; }

@@ -6,6 +6,7 @@
 #include "inject/own_stack.hpp"
 #include "inject/probes/counters/probe.hpp"
 #include "inject/probes/origins/probe.hpp"
+#include "inject/probes/step/probe.hpp"
 #include "inject/probes/trace/probe.hpp"
 #include "journal/codec.hpp"
 #include "model/region.hpp"
@@ -17,12 +18,17 @@ void start(const char* plan_path) try {
   const QuietScope quiet;  // CUPTI starts threads.
   Core& core = *new Core(journal::read_plan(plan_path));
   std::vector<std::unique_ptr<Probe>> probes;
-  if (core.plan().origins || chooses_region(core.plan().options)) {
-    core.sites = new Sites(core.plan(), core.output());
+  const Plan& plan = core.plan();
+  if (plan.origins || plan.await_instances || chooses_region(plan.options)) {
+    core.sites = new Sites(plan, core.output());
     probes.push_back(origins_probe(core, *core.sites));
   }
-  if (core.plan().counters) probes.push_back(counters_probe(core));
-  if (core.plan().trace) probes.push_back(std::make_unique<TraceProbe>(core));
+  if (plan.trace) {
+    auto* trace = new TraceProbe(core);
+    probes.emplace_back(trace);
+    if (plan.await_instances) probes.emplace_back(core.step = new StepProbe(core, *trace));
+  }
+  if (plan.counters) probes.push_back(counters_probe(core));
   core.start(std::move(probes));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "kanalyze: this process is not profiled: %s\n", error.what());

@@ -79,4 +79,21 @@ Plan read_plan(const std::filesystem::path& path) try {
   throw Error("cannot read the plan " + path.string());
 }
 
+void write_answer(const StepAnswer& answer, const std::filesystem::path& path) {
+  const std::filesystem::path draft = path.string() + ".draft";
+  std::ofstream(draft) << as_line(encode(answer));
+  std::error_code error;
+  std::filesystem::rename(draft, path, error);
+  if (error)
+    throw Error("cannot write " + path.string() + ". Free some space there, or set TMPDIR.");
+}
+
+StepAnswer read_answer(const std::filesystem::path& path) try {
+  StepAnswer answer;
+  decode(Json::parse(std::ifstream(path)), answer);
+  return answer;
+} catch (const Json::exception&) {
+  throw Error("cannot read " + path.string() + ". Free some space there, or set TMPDIR.");
+}
+
 }  // namespace kanalyze::journal

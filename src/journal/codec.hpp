@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "journal/origin_tables.hpp"
+#include "journal/step_answer.hpp"
 #include "kanalyze/journal.hpp"
 #include "kanalyze/plan.hpp"
 
@@ -23,5 +24,9 @@ void append_origins(std::string_view text, OriginTables& tables);
 
 void write_plan(const Plan& plan, const std::filesystem::path& path);
 Plan read_plan(const std::filesystem::path& path);
+
+/// The file appears whole. Both throw Error.
+void write_answer(const StepAnswer& answer, const std::filesystem::path& path);
+StepAnswer read_answer(const std::filesystem::path& path);
 
 }  // namespace kanalyze::journal

@@ -29,6 +29,7 @@ enum class Block : std::uint32_t {
   resumed,        ///< The same, to take back the end before it: an exec failed.
   shape,          ///< The next of the activity::Shapes that events refer to.
   origins,        ///< More of the OriginTables, as JSON. An event's `origin` is one of their sites.
+  question,       ///< Empty. The process holds until it has a StepAnswer.
 };
 
 struct BlockHeader {

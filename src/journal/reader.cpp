@@ -128,6 +128,7 @@ void ProcessJournal::add(Block type, std::string_view body, std::uint64_t offset
   }
   // After a gap, the rows of a table would have the wrong numbers.
   if (type == Block::origins && damaged_blocks == 0) append_origins(body, origins);
+  if (type == Block::question) ++questions;
   if (type == Block::resumed) end.reset();
   if (type == Block::events || type == Block::end) {
     const auto block = index_events(*this, body, offset);

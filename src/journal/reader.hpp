@@ -51,6 +51,7 @@ struct ProcessJournal {
   std::set<int> traced_gpus;
   std::optional<EventBlock> end;
   OriginTables origins;
+  std::int64_t questions = 0;
 
   std::filesystem::path path;
   std::uint64_t bytes_read = sizeof(FileHeader);

@@ -87,7 +87,8 @@ activity::Run trace_of(const Journals& journals) {
         devices[ordinal] = add_device(run.devices, {.ordinal = ordinal, .name = "unknown GPU"});
     }
     run.processes.push_back({header.pid, header.rank, header.world_size, process.traced_kernels,
-                             process.traced_functions, devices, process.end.has_value(),
+                             process.traced_functions, devices,
+                             process.end.has_value() || process.reached_limit(),
                              process.traced_shapes});
     for (const EventBlock& block : process.events) chunks.push_back({block, paths.size()});
     if (process.end) chunks.push_back({*process.end, paths.size()});

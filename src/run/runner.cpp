@@ -16,9 +16,11 @@
 #include "model/kernel_filter.hpp"
 #include "model/modes.hpp"
 #include "model/names.hpp"
+#include "model/region.hpp"
 #include "run/compare_runs.hpp"
 #include "run/diagnosis.hpp"
 #include "run/progress.hpp"
+#include "run/step_chooser.hpp"
 
 namespace kanalyze::run {
 namespace {
@@ -79,7 +81,8 @@ class Runner {
     const fs::path library = launch::private_file("libkanalyze_inject.so");
     launch::require_loadable(library);
     inject("CUDA_INJECTION64_PATH", library);
-    if (job.plan.counters) inject("NVTX_INJECTION64_PATH", library);
+    if (job.plan.counters || job.plan.origins || chooses_region(job.plan.options))
+      inject("NVTX_INJECTION64_PATH", library);
     launch::preload(program_.environment, launch::private_file("libkanalyze_shim.so"),
                     scratch_->path());
     fs::create_directory(scratch_->path() / "state");
@@ -113,7 +116,7 @@ class Runner {
   void run_once() {
     const fs::path folder = prepare_folder();
     std::optional<journal::NameServer> names;
-    if (job_.plan.counters) {
+    if (job_.plan.counters || job_.plan.await_instances || chooses_region(job_.plan.options)) {
       names.emplace(folder, [this](const std::string& mangled) {
         return filter_.matches(kernel_name(mangled), mangled);
       });
@@ -131,13 +134,18 @@ class Runner {
       result_.boards = energy->finish();
       result_.energy_after = read_energy();
     }
-    if (sampling_) result_.samples = std::move(*sampling_).finish();
+    stop_sampling();
     runs_.push_back(std::move(reader).finish());
     if (!job_.keep_journals.empty()) keep_journals(folder);
     cut_short_ = result_.ending.timed_out || result_.ending.interrupted_by != 0 ||
                  std::ranges::any_of(runs_.back(), stopped_by_fault);
     // The status of a program that --kill has ended is of our making.
     if (!cut_short_ && std::ranges::any_of(runs_.back(), reached_limit)) result_.ending.status = 0;
+  }
+
+  void stop_sampling() {
+    if (sampling_) result_.samples = std::move(*sampling_).finish();
+    sampling_.reset();
   }
 
   fs::path prepare_folder() {
@@ -160,9 +168,10 @@ class Runner {
       if (sampling_ && !job_.plan.counters) reader.poll();
       if (sampling_) sampling_->follow(reader.journals());
       // Reading a trace as it grows would take processor time from the program that is timed.
-      if (!job_.plan.counters) return true;
+      if (!job_.plan.counters && job_.chooser == nullptr) return true;
       if (reader.poll()) last_news = launch::Clock::now();
       const journal::Journals& journals = reader.journals();
+      if (job_.chooser != nullptr) job_.chooser->follow(journals, [this] { stop_sampling(); });
       if (const auto line = progress.line(journals, launch::Clock::now() - began);
           line && job_.show_progress) {
         launch::say(*line);
@@ -221,7 +230,7 @@ class Runner {
 
   void keep_journals(const fs::path& folder) try {
     const fs::path target =
-        job_.plan.counters ? job_.keep_journals / folder.filename() : job_.keep_journals;
+        job_.plan.trace ? job_.keep_journals : job_.keep_journals / folder.filename();
     fs::create_directories(target);
     for (const auto& entry : fs::directory_iterator(folder)) {
       if (entry.is_regular_file()) fs::copy(entry, target, fs::copy_options::overwrite_existing);

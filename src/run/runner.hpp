@@ -16,6 +16,8 @@
 
 namespace kanalyze::run {
 
+class StepChooser;
+
 struct Job {
   std::vector<std::string> command;
   Plan plan;  ///< Its folders and its pass are filled in for each run.
@@ -26,6 +28,8 @@ struct Job {
   launch::RepeatedStreams* streams = nullptr;
   /// Whether to sample the GPUs' counters during a traced run.
   bool sample = false;
+  /// Answers the processes of a plan with `await_instances`.
+  StepChooser* chooser = nullptr;
 };
 
 struct Recording {

@@ -15,6 +15,7 @@
 #include "kanalyze/error.hpp"
 #include "run/assemble.hpp"
 #include "run/diagnosis.hpp"
+#include "run/origins/resolve.hpp"
 
 namespace kanalyze::run {
 namespace {
@@ -50,6 +51,7 @@ void add_survey(Report& report, activity::Run& run, const Recording& recording) 
   // What happened after the last record of a run that was cut short is unknown, not idle time.
   if (cut_short < std::ssize(run.processes)) run.end_ns = std::max(run.end_ns, recording.end_ns);
   report.devices = run.devices;
+  if (!resolve_origins(run, recording.journals, report)) return;
   const activity::Run charged = analysis::without_early_starts(run);
   Survey& survey = report.survey.emplace(analysis::summarize(charged));
   const analysis::Grouping grouping(charged, survey);
@@ -86,7 +88,10 @@ void add_survey(Report& report, activity::Run& run, const Recording& recording) 
 Outcome run_survey(launch::Supervisor& supervisor, Job job, const TimelineWriter& timeline) {
   job.plan.counters = false;
   job.plan.trace = true;
-  const Recording recording = record_runs(supervisor, job);
+  return survey_of(job, record_runs(supervisor, job), timeline);
+}
+
+Outcome survey_of(const Job& job, const Recording& recording, const TimelineWriter& timeline) {
   Outcome outcome = judge(job, recording);
   Report& report = outcome.report;
   for (const auto& process : recording.journals) add_warnings(report, process);
@@ -97,7 +102,8 @@ Outcome run_survey(launch::Supervisor& supervisor, Job job, const TimelineWriter
       run.devices.empty() && std::ranges::none_of(recording.journals, failed);
   if (!run.devices.empty()) {
     add_survey(report, run, recording);
-    add_energy(*report.survey, run.devices, recording.energy_before, recording.energy_after);
+    if (report.survey)
+      add_energy(*report.survey, run.devices, recording.energy_before, recording.energy_after);
   } else if (run.processes.empty()) {
     add_warning(report, why_no_cuda());
   } else if (outcome.nothing_to_select) {

@@ -17,6 +17,7 @@
 #include "model/modes.hpp"
 #include "run/assemble.hpp"
 #include "run/diagnosis.hpp"
+#include "run/step_chooser.hpp"
 #include "run/survey.hpp"
 
 namespace kanalyze::run {
@@ -56,13 +57,37 @@ std::int64_t list_missing(Report& report, const Plan& plan) {
   return std::ssize(report.unmeasured) - listed;
 }
 
+/// The survey, which also measures if it can.
+Job first_run_of(Job job) {
+  Plan& plan = job.plan;
+  plan.trace = job.sample = true;
+  // --source takes the counters from the moment that a kernel is loaded.
+  plan.counters = !plan.options.source && replay_mode(plan.options) != ReplayMode::application;
+  plan.await_instances = plan.counters || plan.options.kill;
+  if (!job.keep_journals.empty()) job.keep_journals /= "survey";
+  return job;
+}
+
+Outcome joined(Outcome measured, Outcome surveyed, const Plan& plan) {
+  join_runs(measured.report, std::move(surveyed.report), plan);
+  apply_strict(measured);
+  return {std::move(measured.report), measured.status};
+}
+
 }  // namespace
 
 std::map<std::string, std::vector<std::int64_t>> heaviest_launches(
     const Survey& survey, const std::vector<std::string>& patterns, std::int64_t count) {
   const KernelFilter filter(patterns);
   std::map<std::string, std::vector<std::int64_t>> instances;
-  for (const SurveyKernel& kernel : survey.kernels) {
+  std::map<std::string_view, double> step_ns;
+  for (const SurveyGroup& group : survey.groups)
+    step_ns[group.mangled] += group.step_ns.value_or(0);
+  std::vector<std::reference_wrapper<const SurveyKernel>> ranked(survey.kernels.begin(),
+                                                                 survey.kernels.end());
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [&](const SurveyKernel& kernel) { return step_ns[kernel.mangled]; });
+  for (const SurveyKernel& kernel : ranked) {
     if (std::ssize(instances) == count) break;
     if (!filter.matches(kernel.kernel, kernel.mangled)) continue;
     for (const Representative& launch : kernel.representatives) {
@@ -90,7 +115,7 @@ void join_runs(Report& measured, Report surveyed, const Plan& plan) {
   for (Warning& warning : measured.warnings) {
     const bool repeated =
         std::ranges::count(surveyed.warnings, warning.message, &Warning::message) > 0;
-    if (!repeated) warning.message.insert(0, "In the second run: ");
+    if (!repeated && !plan.trace) warning.message.insert(0, "In the second run: ");
   }
   for (Warning& warning : surveyed.warnings) add_warning(measured, std::move(warning));
   if (measured.launches.empty()) return;
@@ -111,7 +136,7 @@ void join_runs(Report& measured, Report surveyed, const Plan& plan) {
                              "survey, so the estimates for the run may not hold. {}",
                              fmt::join(labels, ", "),
                              cache_control(measured.options) == CacheControl::none
-                                 ? "Check that both runs do the same work."
+                                 ? "Check that the launches repeat the same work."
                                  : "If its data stays in L2, add --cache-control none.")});
   }
 }
@@ -120,13 +145,24 @@ Outcome run_top(launch::Supervisor& supervisor, Job job) {
   const launch::ScratchDirectory scratch;
   launch::RepeatedStreams streams(scratch.path());
   job.streams = &streams;
-  Job first = job;
-  first.sample = true;
-  if (!job.keep_journals.empty()) first.keep_journals /= "survey";
-  Outcome surveyed = run_survey(supervisor, first);
-  const bool interrupted =
+  Job first = first_run_of(job);
+  StepChooser chooser(first.plan);
+  if (first.plan.await_instances) first.chooser = &chooser;
+  Recording recording = record_runs(supervisor, first);
+  Outcome surveyed = survey_of(first, recording);
+  const bool ended_early =
+      surveyed.status != exit_status::ok ||
       std::ranges::count(surveyed.report.warnings, "interrupted", &Warning::code) > 0;
-  if (surveyed.status != exit_status::ok || interrupted) return surveyed;
+  if (surveyed.report.survey) {
+    first.plan.instances = chooser.adopt(recording.journals, *surveyed.report.survey);
+    const auto has_results = [](const auto& process) { return process.finished_launches > 0; };
+    if (!first.plan.instances.empty() ||
+        (ended_early && std::ranges::any_of(recording.journals, has_results))) {
+      return joined(conclude(first, std::move(recording)), std::move(surveyed), first.plan);
+    }
+  }
+  if (ended_early) return surveyed;
+  recording = {};
 
   const Survey& survey = *surveyed.report.survey;
   const Options& options = job.plan.options;
@@ -149,9 +185,7 @@ Outcome run_top(launch::Supervisor& supervisor, Job job) {
       add_warning(measured.report,
                   {Code("run_differs"), "Its stderr ended with: " + last_lines(errors)});
     }
-    join_runs(measured.report, std::move(surveyed.report), job.plan);
-    apply_strict(measured);
-    return {std::move(measured.report), measured.status};
+    return joined(std::move(measured), std::move(surveyed), job.plan);
   } catch (const Error& error) {
     add_warning(surveyed.report, {Code("run_differs"),
                                   std::string("The second run did not start: ") + error.what()});

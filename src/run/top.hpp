@@ -1,4 +1,4 @@
-// --top: a survey, then a second run that measures the heaviest kernels.
+// --top: a survey, and the heaviest kernels measured in a later step or in a second run.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 namespace kanalyze::run {
 
 /// The representative instances of the `count` heaviest kernels that -k accepts, by mangled name.
+/// Where the survey has found a step, its kernels come first.
 std::map<std::string, std::vector<std::int64_t>> heaviest_launches(
     const Survey& survey, const std::vector<std::string>& patterns, std::int64_t count);
 

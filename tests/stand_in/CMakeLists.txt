@@ -28,7 +28,12 @@ file(GLOB sources CONFIGURE_DEPENDS program/*.cpp)
 add_executable(random_program ${sources} kernels.cubin)
 target_link_libraries(random_program PRIVATE stand_in_cuda)
 
-add_custom_target(stand_in_gpu DEPENDS random_program stand_in_cupti12 stand_in_cupti13)
+add_executable(marked_program marked/main.cpp)
+target_link_libraries(marked_program PRIVATE stand_in_cuda)
+target_compile_options(marked_program PRIVATE -O2 -g)
+add_dependencies(marked_program random_program)
+
+add_custom_target(stand_in_gpu DEPENDS random_program marked_program stand_in_cupti12 stand_in_cupti13)
 
 kanalyze_test(stand_in kanalyze_report kanalyze_journal)
 target_sources(test_stand_in PRIVATE oracle.cpp)

@@ -48,6 +48,7 @@ class ProcessRegion {
  public:
   ProcessRegion(const journal::ProcessJournal& process, const activity::Run& run) {
     const auto& marks = process.origins.region_marks;
+    if (marks.empty() && !process.traced_kernels.empty()) host = {{run.start_ns, run.end_ns}};
     for (std::size_t i = 0; i < marks.size(); ++i) {
       if (!marks[i].inside) continue;
       // A range that is never closed ends with its process.
@@ -59,10 +60,16 @@ class ProcessRegion {
     for (const journal::Site& site : process.origins.sites) outside_.push_back(site.outside);
   }
 
+  /// The end of the host's stay in the region that began by then, or zero.
+  [[nodiscard]] std::int64_t host_leaves(std::int64_t time_ns) const {
+    const auto after = std::ranges::upper_bound(host, Span{time_ns, INT64_MAX});
+    return after != host.begin() && time_ns < (*std::prev(after))[1] ? (*std::prev(after))[1] : 0;
+  }
+
   [[nodiscard]] bool holds(const Event& event) const {
-    if (event.origin > 0 && event.origin <= outside_.size()) return !outside_[event.origin - 1];
-    const auto after = std::ranges::upper_bound(host, Span{event.start_ns, INT64_MAX});
-    return after != host.begin() && event.start_ns < (*std::prev(after))[1];
+    const bool has_site = event.origin > 0 && event.origin <= outside_.size();
+    if (has_site && outside_[event.origin - 1]) return false;
+    return (has_site && event.on_gpu()) || host_leaves(event.start_ns) != 0;
   }
 
   Spans host;
@@ -79,6 +86,9 @@ void visit_inside(const activity::Run& whole, const std::vector<ProcessRegion>& 
     if (event.kind == Kind::kernel) event.amount = ++instances[process][event.name];
     if (event.on_gpu() || event.kind == Kind::call || event.kind == Kind::loading) {
       if (!regions[process].holds(event)) return;
+      // A call in which kanalyze held the program ends where that began.
+      if (!event.on_gpu())
+        event.end_ns = std::min(event.end_ns, regions[process].host_leaves(event.start_ns));
     } else if (event.start_ns > span[1] && event.kind != Kind::dropped &&
                event.kind != Kind::finish && event.kind != Kind::order) {
       return;

@@ -71,6 +71,10 @@ void on_work(const Trace& trace) {
   if (trace.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     auto kernel = on_gpu<CUpti_ActivityKernel9>(trace, trace.amount);
     kernel.name = trace.name;
+    if (trace.node != nullptr) {
+      kernel.gridX = static_cast<std::int32_t>(trace.node->launch.grid[0]);
+      kernel.graphNodeId = reinterpret_cast<std::uintptr_t>(trace.node->in_graph);
+    }
     add(kernel);
   } else if (trace.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     const auto on_host = [](Place place) {
@@ -147,6 +151,9 @@ void flush() {
 CUPTI(cuptiGetVersion, std::uint32_t* version) { *version = cupti_major() == 12 ? 28 : 130001; }
 CUPTI(cuptiGetDeviceId, CUcontext context, std::uint32_t* id) { *id = live(context).device; }
 CUPTI(cuptiGetContextId, CUcontext context, std::uint32_t* id) { *id = live(context).id; }
+CUPTI(cuptiGetGraphNodeId, CUgraphNode node, std::uint64_t* id) {
+  *id = reinterpret_cast<std::uintptr_t>(node);  // No address is used twice.
+}
 CUPTI(cuptiGetCallbackName, CUpti_CallbackDomain domain, std::uint32_t id, const char** name) {
   // Each unknown number would cost an exception, so those of no call get a harmless name.
   require(domain == CUPTI_CB_DOMAIN_DRIVER_API);
@@ -180,6 +187,10 @@ CUPTI(cuptiActivityRegisterCallbacks, CUpti_BuffersCallbackRequestFunc request,
 CUPTI(cuptiActivityEnable, CUpti_ActivityKind kind) {
   const std::scoped_lock lock(state.mutex);
   state.kinds.set(kind);
+}
+CUPTI(cuptiActivityDisable, CUpti_ActivityKind kind) {
+  const std::scoped_lock lock(state.mutex);
+  state.kinds.reset(kind);
 }
 CUPTI(cuptiActivityEnableRuntimeApi, CUpti_CallbackId, std::uint8_t) {}
 CUPTI(cuptiActivityEnableDriverApi, CUpti_CallbackId id, std::uint8_t enable) {

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 struct Session {
   explicit Session(Core& core)
-      : profiler(core.plan(), core.output(), core.sites),
+      : profiler(core.plan(), core.output(), core.sites, core.step),
         patience_s(2 * core.plan().options.replay_timeout_s) {}
 
   Profiler profiler;
@@ -239,11 +239,13 @@ class CountersProbe final : public Probe {
   void start() override {
     session->gate.lock();  // Until our stack is free again.
     ++thread_state.depth;
+    has_gate_ = true;
     cupti::require_driver_for_counters();
     cupti::require_cupti_for_counters();
     subscribe(core_);
   }
   void started() override {
+    if (!has_gate_) return;  // An earlier probe has failed.
     --thread_state.depth;
     session->gate.unlock();
   }
@@ -257,6 +259,7 @@ class CountersProbe final : public Probe {
 
  private:
   Core& core_;
+  bool has_gate_ = false;
 };
 
 }  // namespace

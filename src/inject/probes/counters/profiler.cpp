@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "inject/probes/origins/sites.hpp"
+#include "inject/probes/step/probe.hpp"
 #include "journal/name_service.hpp"
 #include "model/modes.hpp"
 
@@ -29,11 +30,12 @@ replay::Settings settings_for(const Options& options) {
 
 }  // namespace
 
-Profiler::Profiler(const Plan& plan, Output& output, Sites* sites)
+Profiler::Profiler(const Plan& plan, Output& output, Sites* sites, StepProbe* step)
     : plan_(plan),
       settings_(settings_for(plan_.options)),
       output_(output),
       sites_(sites),
+      step_(step),
       watchdog_(output_, plan_.options.replay_timeout_s),
       counters_(plan_.options.source && uses_windows(plan_.options)),
       program_(plan_,
@@ -53,6 +55,7 @@ bool Profiler::ask_launcher(const std::string& mangled) {
 
 bool Profiler::before(const CallType& type, Call call) {
   correlation_ = call.correlation;
+  if (step_ != nullptr && program_.selector.is_waiting()) program_.selector.choose(step_->answer());
   const bool green = program_.partitions.of(call.context) != nullptr;
   call.context = program_.partitions.owner(call.context);
   if (type.applies != nullptr && !type.applies(program_, call)) return false;
@@ -111,10 +114,16 @@ void Profiler::after(const CallType& type, Call call, bool followed) {
   if (wants_after()) {
     collectors_.withdraw();
     counters_.shut_down();
-    output_.stop_at_limit();
+    if (plan_.options.kill) output_.stop_at_limit();
+    step_->measured();
   }
   if (exiting_) collectors_.withdraw();
   collectors_.close_if_due();
+}
+
+bool Profiler::wants_after() const {
+  return program_.selector.exhausted() &&
+         (step_ != nullptr ? step_->is_measuring() : plan_.options.kill);
 }
 
 /// Work runs in the context of its stream, which need not be the current one.
@@ -148,6 +157,20 @@ bool Profiler::before_launch(device::LaunchCall launch, CUcontext current) {
   return submit(std::move(submission), context, identity);
 }
 
+/// While a survey times the program, a graph's launch must not pay for copying its steps.
+bool Profiler::only_count(CUgraphExec graph) {
+  if (!program_.selector.is_waiting() || !settings_.cold_cache) return false;
+  bool ordinary = true;
+  program_.graphs.for_each_kernel(graph, [&](const KernelInfo& kernel) {
+    ordinary = ordinary && !kernel.collective && !kernel.allocates && !kernel.launches;
+  });
+  if (!ordinary) return false;
+  program_.graphs.for_each_kernel(graph, [&](const KernelInfo& kernel) {
+    program_.selector.consider(*kernel.tally, kernel.device);
+  });
+  return true;
+}
+
 bool Profiler::before_graph(const Call& call) {
   const auto& params = call.as<cuGraphLaunch_params>();
   if (program_.captures.includes(call.stream(params.hStream))) return false;
@@ -155,6 +178,7 @@ bool Profiler::before_graph(const Call& call) {
     collectors_.withdraw();
     return false;
   }
+  if (only_count(params.hGraph)) return false;
   GraphSteps graph = program_.graphs.steps(params.hGraph, call.context);
   graph.submission.stream = call.stream(params.hStream);
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {

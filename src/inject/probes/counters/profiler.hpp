@@ -6,21 +6,20 @@
 namespace kanalyze::inject {
 
 class Sites;
+class StepProbe;
 
 /// Decides what each of the program's driver calls means for measuring. Used by one thread at a
 /// time. Its functions throw replay::Corruption, and other errors only when the program is
 /// unharmed.
 class Profiler {
  public:
-  Profiler(const Plan& plan, Output& output, Sites* sites = nullptr);
+  Profiler(const Plan& plan, Output& output, Sites* sites = nullptr, StepProbe* step = nullptr);
 
   /// When true, no other call may begin before `after`.
   bool before(const CallType& type, Call call);
   void after(const CallType& type, Call call, bool followed);
   /// Whether `after` has work even for a call that is not followed and needs no bookkeeping.
-  [[nodiscard]] bool wants_after() const {
-    return plan_.options.kill && program_.selector.exhausted();
-  }
+  [[nodiscard]] bool wants_after() const;
 
   /// Call now and then from another thread.
   void tidy();
@@ -39,6 +38,7 @@ class Profiler {
   bool before_launch(device::LaunchCall launch, CUcontext current);
   bool before_graph(const Call& call);
   bool before_transfer(const CallType& type, const Call& call, bool green);
+  bool only_count(CUgraphExec graph);
   void pass_over_graph(const GraphSteps& graph);
   std::string announce(journal::Selected selected, replay::Step& step, CUcontext context,
                        std::uint32_t captured_at = 0);
@@ -50,6 +50,7 @@ class Profiler {
   replay::Settings settings_;
   Output& output_;
   Sites* sites_;
+  StepProbe* step_;
   Watchdog watchdog_;
   device::CounterOwner counters_;
   ProgramState program_;

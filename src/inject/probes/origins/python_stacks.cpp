@@ -91,8 +91,7 @@ const Python* find_python() {
   const auto* layout = std::ranges::find_if(
       layouts, [&](const Layout& known) { return text.starts_with(known.release); });
   Python python{};
-  const bool is_plain = dlsym(RTLD_DEFAULT, "_Py_MergeZeroLocalRefcount") == nullptr &&
-                        dlsym(RTLD_DEFAULT, "_Py_ForgetReference") == nullptr;
+  const bool is_plain = dlsym(RTLD_DEFAULT, "_Py_MergeZeroLocalRefcount") == nullptr;
   if (layout == layouts.end() || !is_plain || !bind(python.is_initialized, "Py_IsInitialized") ||
       !bind(python.this_thread, "PyGILState_GetThisThreadState") ||
       !bind(python.line_at, "PyCode_Addr2Line") || !bind(python.length, "PyUnicode_GetLength") ||

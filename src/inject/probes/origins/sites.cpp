@@ -130,11 +130,25 @@ void Sites::set_profiling(bool on) {
   if (plan_.trace) mark_region(now_ns());
 }
 
+void Sites::set_paused(bool on) {
+  if (on) mark_region(0);  // Does nothing but for a run that had no marks so far.
+  paused_ = on;
+  mark_region(now_ns());
+}
+
+bool Sites::is_inside() {
+  if (!profiling_ || !filter_.has_patterns()) return profiling_;
+  const std::scoped_lock lock(mutex_);
+  return scopes_.at(open_scope()).is_inside();
+}
+
 void Sites::set_capturing(bool on) { capture_began_ = on ? nvtx_ranges().version() : 0; }
 
 void Sites::mark_region(std::int64_t time_ns) {
   const std::scoped_lock lock(mutex_);
-  const bool inside = profiling_ && filter_.judge(nvtx_ranges().of_all_threads()).is_inside();
+  if (time_ns == 0 && in_region_) return;
+  const bool inside =
+      profiling_ && !paused_ && filter_.judge(nvtx_ranges().of_all_threads()).is_inside();
   if (std::exchange(in_region_, inside) != inside)
     unwritten_.region_marks.push_back({time_ns, inside});
 }

@@ -27,6 +27,10 @@ class Sites {
   Entry enter(const void* base, std::uint32_t correlation);
   void set_profiling(bool on);
   void set_capturing(bool on);
+  /// Takes the time in which kanalyze holds the program out of the region.
+  void set_paused(bool on);
+  /// Whether a call from this thread would be in the region that the user chose.
+  bool is_inside();
 
   /// Graph nodes go by CUPTI's number for them.
   void node_created(std::uint64_t node, Entry site);
@@ -72,7 +76,7 @@ class Sites {
   RangeFilter filter_;
   std::atomic<const Python*> python_ = nullptr;
   std::atomic<const Torch*> torch_ = nullptr;
-  std::atomic<bool> python_refused_ = false, profiling_;
+  std::atomic<bool> python_refused_ = false, paused_ = false, profiling_;
   std::atomic<std::uint64_t> capture_began_ = 0;  ///< The last NVTX range that was opened before.
 
   std::mutex writing_, mutex_;

@@ -2,6 +2,7 @@
 
 #include <cupti.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <vector>
@@ -23,6 +24,9 @@ constexpr std::size_t buffer_bytes = std::size_t{128} << 10;
 // The period bounds both what a crash loses and the buffers that CUPTI holds.
 constexpr std::int64_t collect_period_ns = 200'000'000;
 constexpr std::int64_t finish_deadline_ns = 10'000'000'000;
+constexpr std::array work_records{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                  CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+                                  CUPTI_ACTIVITY_KIND_MEMORY2};
 
 void wait_for(sem_t& semaphore, std::int64_t ns) {
   timespec until{};
@@ -117,10 +121,9 @@ void TraceProbe::enable_records() {
   CUPTI_CALL(cuptiActivityRegisterTimestampCallback,
              [] { return static_cast<std::uint64_t>(now_ns()); });
   CUPTI_CALL(cuptiActivityRegisterCallbacks, give_buffer, on_buffer);
+  for (const auto kind : work_records) CUPTI_CALL(cuptiActivityEnable, kind);
   for (const auto kind :
-       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMORY2,
-        CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_OVERHEAD}) {
+       {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_OVERHEAD}) {
     CUPTI_CALL(cuptiActivityEnable, kind);
   }
   enable_order_records();
@@ -146,6 +149,25 @@ void TraceProbe::flush() {
   wait_for(finished_, finish_deadline_ns);
 }
 
+void TraceProbe::catch_up() {
+  const std::int64_t deadline_ns = now_ns() + finish_deadline_ns;
+  std::optional<std::uint32_t> woken_in;
+  // The round that is under way may have begun too early.
+  for (const std::uint32_t first = rounds_;
+       rounds_ - first < 2 && !stopped_ && !flushed_ && now_ns() < deadline_ns;) {
+    if (const std::uint32_t round = rounds_; std::exchange(woken_in, round) != round)
+      sem_post(&wake_);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+void TraceProbe::set_tracing(bool on) {
+  tracing_ = on;
+  for (const auto kind : work_records) {
+    on ? CUPTI_CALL(cuptiActivityEnable, kind) : CUPTI_CALL(cuptiActivityDisable, kind);
+  }
+}
+
 void TraceProbe::collect() {
   for (;;) {
     wait_for(wake_, collect_period_ns);
@@ -156,6 +178,7 @@ void TraceProbe::collect() {
     CUPTI_TRY(cuptiActivityGetNumDroppedRecords, nullptr, 0, &dropped);
     if (dropped > 0) mark({.kind = Kind::dropped, .amount = static_cast<std::int64_t>(dropped)});
     if (core_.sites != nullptr) core_.sites->write();
+    ++rounds_;
     if (!last) continue;
     flushed_ = true;
     sem_post(&finished_);
@@ -213,7 +236,7 @@ void TraceProbe::on_context(CUpti_CallbackId id, CUcontext context) {
 
 /// CUPTI's memory records leave out the ranges that allocators map themselves.
 void TraceProbe::on_mapping(CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  if (call.callbackSite != CUPTI_API_EXIT ||
+  if (!tracing_ || call.callbackSite != CUPTI_API_EXIT ||
       *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) {
     return;
   }

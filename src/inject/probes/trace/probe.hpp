@@ -28,6 +28,11 @@ class TraceProbe final : public Probe {
   void finish() override { flush(); }
   [[nodiscard]] bool is_complete() const override { return flushed_; }
 
+  /// Waits a bounded time until the records of finished work are in the journal.
+  void catch_up();
+  /// Stops or resumes the records of the GPU's work and memory.
+  void set_tracing(bool on);
+
  private:
   template <class Work>
   void guarded(const Work& work) noexcept;
@@ -49,7 +54,8 @@ class TraceProbe final : public Probe {
 
   sem_t wake_{}, finished_{};
   std::atomic<bool> started_ = false, finishing_ = false, flushed_ = false, stopped_ = false;
-  std::atomic<std::uint32_t> own_thread_ = 0;
+  std::atomic<std::uint32_t> own_thread_ = 0, rounds_ = 0;
+  std::atomic<bool> tracing_ = true;
 };
 
 }  // namespace kanalyze::inject

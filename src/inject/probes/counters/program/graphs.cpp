@@ -317,6 +317,20 @@ void Graphs::flatten(const std::vector<Node>& nodes, GraphSteps& result) {
   }
 }
 
+void Graphs::for_each_kernel(CUgraphExec exec,
+                             const std::function<void(const KernelInfo&)>& visit) const {
+  const auto walk = [&](const auto& again, const std::vector<Node>& nodes) -> void {
+    for (const Node& node : nodes) {
+      if (!node.enabled) continue;
+      const auto* launch =
+          node.operation ? std::get_if<replay::KernelLaunch>(&*node.operation) : nullptr;
+      if (launch != nullptr) visit(info_of(*launch));
+      again(again, node.children);
+    }
+  };
+  if (const auto known = execs_.find(exec); known != execs_.end()) walk(walk, known->second.nodes);
+}
+
 GraphSteps Graphs::steps(CUgraphExec exec, CUcontext context) const {
   GraphSteps result{.submission = {.graph = true}};
   const auto known = execs_.find(exec);

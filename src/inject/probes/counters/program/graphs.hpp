@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -53,6 +54,7 @@ class Graphs {
   void spoil(CUgraphExec exec);
 
   [[nodiscard]] GraphSteps steps(CUgraphExec exec, CUcontext context) const;
+  void for_each_kernel(CUgraphExec exec, const std::function<void(const KernelInfo&)>& visit) const;
   const GraphMemory& memory(CUgraphExec exec) const;
 
  private:

@@ -17,6 +17,27 @@ Selector::Selector(const Plan& plan, Environment environment)
       environment_(std::move(environment)),
       profiling_(plan.options.profile_from_start) {
   if (!plan.options.per_kernel) limit_ = plan.options.launch_count;
+  if (!plan.options.kill || plan.instances.empty()) return;
+  limit_ = 0;
+  for (const auto& [kernel, instances] : plan.instances) *limit_ += std::ssize(instances);
+}
+
+void Selector::choose(const journal::StepAnswer* answer) {
+  if (answer == nullptr) return;
+  answer_ = *answer;
+  limit_ = 0;
+  for (const auto& [kernel, choice] : answer->kernels) *limit_ += std::ssize(choice.instances);
+}
+
+/// Whether this launch repeats a chosen one. Gives up when the step does not come again.
+bool Selector::is_due(const Tally& kernel) {
+  if (!answer_) return false;
+  if (--answer_->most_launches < 0) limit_ = selected_;
+  const auto choice = answer_->kernels.find(std::string(kernel.mangled));
+  return choice != answer_->kernels.end() &&
+         std::ranges::any_of(choice->second.instances, [&](std::int64_t chosen) {
+           return choice->second.repeats(chosen, kernel.launches);
+         });
 }
 
 Selector::Tally& Selector::tally(const std::string& mangled) {
@@ -39,6 +60,7 @@ std::optional<journal::Selected> Selector::consider(
     environment_.write(
         journal::Kernel{kernel.key, std::string(kernel.mangled), kernel.name_matches});
   }
+  if (plan_.await_instances && (exhausted() || !is_due(kernel))) return std::nullopt;
   if (!kernel.name_matches || !profiling_ || exhausted()) return std::nullopt;
   if (!options.devices.empty() && !contains(options.devices, device)) return std::nullopt;
   if (kernel.instances != nullptr && !contains(*kernel.instances, kernel.launches)) {
@@ -55,6 +77,11 @@ std::optional<journal::Selected> Selector::consider(
       ++(options.per_kernel ? kernel.matches : matches_) - options.launch_skip;
   if (position < 1 || position > options.launch_count.value_or(position)) return std::nullopt;
 
+  if (answer_) {
+    journal::StepChoice& choice = answer_->kernels.at(std::string(kernel.mangled));
+    std::erase_if(choice.instances,
+                  [&](std::int64_t chosen) { return choice.repeats(chosen, kernel.launches); });
+  }
   journal::Selected record{
       .sequence = ++selected_, .kernel = kernel.key, .instance = kernel.launches, .device = device};
   for (const NvtxRange& range : scope.ranges) record.nvtx.push_back(range.label());

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "inject/probes/counters/select/range_filter.hpp"
+#include "journal/step_answer.hpp"
 #include "kanalyze/journal.hpp"
 #include "kanalyze/plan.hpp"
 
@@ -38,15 +39,22 @@ class Selector {
       Tally& kernel, int device, const std::function<std::optional<Scope>()>& capture = {});
   /// cudaProfilerStart and cudaProfilerStop.
   void set_profiling(bool on);
+  /// Whether the launcher has yet to choose, during the run.
+  [[nodiscard]] bool is_waiting() const { return plan_.await_instances && !answer_; }
+  /// Takes its answer, if there is one.
+  void choose(const journal::StepAnswer* answer);
   /// Whether no further launch can be selected.
   [[nodiscard]] bool exhausted() const { return limit_ && selected_ >= *limit_; }
 
  private:
+  bool is_due(const Tally& kernel);
+
   const Plan& plan_;
   Environment environment_;
   RangeFilter filter_{plan_.options, environment_.range_matches};
   std::unordered_map<std::string, Tally> tallies_;
   std::optional<std::int64_t> limit_;
+  std::optional<journal::StepAnswer> answer_;  ///< What is left of it.
   bool profiling_;
   std::int64_t matches_ = 0, selected_ = 0;
 };
