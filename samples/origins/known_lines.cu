@@ -74,6 +74,18 @@ void region() {
   CHECK(cudaDeviceSynchronize());
 }
 
+/// Each step has a short and a long launch of one kernel, with different grids.
+template <int count>
+void steps() {
+  for (int step = 0; step < count; ++step) {
+    spin<<<1, 32>>>(200'000);
+    spin<<<2, 32>>>(8'000'000);
+    plain<<<10, 32>>>();
+    CHECK(cudaDeviceSynchronize());
+  }
+  sample::print("steps", std::to_string(count));
+}
+
 /// The host's time for a launch, in batches that never fill the GPU's queue.
 void launch_loop() {
   constexpr int batches = 401, batch = 100;
@@ -91,7 +103,11 @@ void launch_loop() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return sample::run_scenarios(
-      argc, argv,
-      {{"kinds", kinds}, {"graph", graph}, {"region", region}, {"launch_loop", launch_loop}});
+  return sample::run_scenarios(argc, argv,
+                               {{"kinds", kinds},
+                                {"graph", graph},
+                                {"region", region},
+                                {"steps", steps<100>},
+                                {"endless_steps", steps<10'000'000>},
+                                {"launch_loop", launch_loop}});
 }

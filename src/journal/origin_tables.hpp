@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kanalyze/fields.hpp"
@@ -11,6 +12,15 @@ namespace kanalyze::journal {
 
 /// An entry of a table, counted from 1. Zero is none.
 using Entry = std::uint32_t;
+
+/// Whether a binary is CPython, such as "python3.12" or "libpython3.9.so.1.0". A native stack ends
+/// there.
+inline bool is_python(std::string_view path) {
+  std::string_view name = path.substr(path.rfind('/') + 1);
+  if (name.starts_with("lib")) name.remove_prefix(3);
+  return name.starts_with("python") &&
+         name.find_first_not_of("0123456789.dmtso", 6) == std::string_view::npos;
+}
 
 struct NativeFrame {
   Entry binary = 0;

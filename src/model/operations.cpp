@@ -113,29 +113,42 @@ Name wrapped_operation(const std::string& arguments, std::string& rest) {
   return std::nullopt;
 }
 
+/// `rest` is what follows the operation's name among the wrapper's arguments.
+std::string wrapped_type(const std::string& wrapper, const std::string& arguments,
+                         const std::string& rest) {
+  static const RE2 adapter(R"((?:Functor\w*|ReduceOp|nullary_kernel)<(?:c10::)?)" + types);
+  static const RE2 parameter(R"('lambda\d*'\((?:c10::)?)" + types);
+  // An adapter has the tensors' type, and the operation inside it the type that it computes in.
+  const std::string outer = found(arguments.substr(0, arguments.size() - rest.size()), adapter);
+  if (!outer.empty()) return type_name(outer);
+  if (rest.starts_with("<at::native::") && rest.find("OpaqueType") < rest.find('>')) return "";
+  if (!rest.starts_with('(')) return first_type(rest.substr(0, rest.find('(')));
+  // A function's lambdas have the type in their parameters, but for those that take an index.
+  if (wrapper.starts_with("index_") || wrapper.starts_with("_scatter")) return "";
+  return type_name(found(rest.substr(0, rest.rfind("::'lambda'(int)>")), parameter));
+}
+
 Name of_torch(const std::string& kernel) {
   static const RE2 parts(
       R"(^(?:at::(?:native|cuda)::|pytorch_flash::|\(anonymous namespace\)::(?:softmax_warp_|elementwise_kernel_with_index)))");
   static const RE2 split(R"(^(?:\w+::|\(anonymous namespace\)::)*(\w+)(.*))");
   static const RE2 wrapper(
       R"(\w*elementwise_kernel\w*|reduce_kernel|multi_tensor_apply_kernel|\w*_grid_stride_kernel|kernelPointwiseApply\d)");
-  static const RE2 argument(R"('lambda\d*'\((?:c10::)?)" + types);
   std::string name, arguments, rest;
   if (!RE2::PartialMatch(kernel, parts) || !RE2::PartialMatch(kernel, split, &name, &arguments)) {
     return std::nullopt;
   }
   const Name inner = RE2::FullMatch(name, wrapper) ? wrapped_operation(arguments, rest) : Name();
-  if (!inner) return described(plain(name).empty() ? name : plain(name), {first_type(arguments)});
-
-  // A function's lambdas have the type in their parameters, but for those that take an index.
-  const bool by_index = name.starts_with("index_") || name.starts_with("_scatter");
-  std::string type = rest.starts_with('<') ? first_type(rest.substr(0, rest.find('('))) : "";
-  if (type.empty() && rest.starts_with('(') && !by_index) {
-    type = type_name(found(rest.substr(0, rest.rfind("::'lambda'(int)>")), argument));
-  }
-  if (type.empty() && !rest.starts_with('('))
-    type = first_type(arguments.substr(0, arguments.find('(', arguments.size() - rest.size())));
   const auto has = [&](const char* text) { return arguments.find(text) != std::string::npos; };
+  if (!inner) {
+    const std::string own = (has("LogSoftMax") ? "log_" : "") + plain(name);
+    // An opaque type has only a size.
+    return described(own.empty() ? name : own, {has("OpaqueType") ? "" : first_type(arguments)});
+  }
+
+  const std::string type = wrapped_type(name, arguments, rest);
+  if (has("PointwiseOp")) return described("foreach addc" + *inner, {type});
+  if (inner->starts_with("copy to ")) return "copy (" + type + inner->substr(4) + ")";
   const bool with_scalar = has("UnaryFunctor<") || has("CUDAFunctorOn") || has("OpScalar");
   const char* access = name == "elementwise_kernel" ? "strided"
                        : has("LoadWithCast")        ? "casting"
@@ -149,7 +162,7 @@ Name of_generated(const std::string& kernel) {
   static const RE2 nvjet(R"(^nvjet_(?:sm\d+_)?([a-z])[a-z]+_(\d+x\d+)_\w*_([NT]{2})[NT]$)");
   static const RE2 attention(R"(^cudnn_generated_\w*_sdpa_\w*?_([fb])prop_\w*?_(\d+x\d+x\d+)_)");
   static const RE2 family(
-      R"(^(?:cutlass::\w+<)?(?:sm\d+_(xmma)|(cutlass)(?:3x_sm\d+|_\d+)?)_\w+>?$)");
+      R"(^(?:cutlass\w*::\w+<)?(?:sm\d+_(xmma)|(cutlass)(?:3x_sm\d+|_\d+)?)_\w+>?$)");
   static const RE2 operation(R"((fprop|dgrad|wgrad|gemm))"),
       tile(R"((?:tilesize|_)(\d{2,}x\d+(?:x\d+)?)_)");
   static const RE2 type(R"(_(bf16|f16|f32|f64|i8|e4m3|e5m2))"), layout(R"(_([nt]{2})[nt]?_)");
@@ -164,6 +177,10 @@ Name of_generated(const std::string& kernel) {
     return std::string(first == "f" ? "attention forward" : "attention backward") + " cudnn " +
            second;
   }
+  // CUTLASS's own entry points take the kernel as their argument.
+  static const RE2 entry(R"(^cutlass\w*::(?:Kernel2?|device_kernel)<(?:\w+::)+(\w+)(<.*))");
+  if (RE2::PartialMatch(kernel, entry, &first, &second))
+    return described(plain(first), {first_type(second)}) + " cutlass";
   if (!RE2::PartialMatch(kernel, family, &first, &second)) return std::nullopt;
   static const std::map<std::string, const char*> operations{{"gemm", "gemm"},
                                                              {"fprop", "convolution"},
@@ -187,7 +204,7 @@ Name of_generated(const std::string& kernel) {
 Name users_functor(const std::string& arguments) {
   static const RE2 path(R"([<,] ?(?:\(anonymous namespace\)::)?([A-Za-z_]\w*)((?:::\w+)*))");
   static const RE2 foreign(
-      R"(Kokkos|RAJA|camp|desul|thrust|cub|cuda|std|__\w+|void|const|(un)?signed|char|bool|short|int|)"
+      R"(at|at_cuda_detail|c10|Kokkos|RAJA|camp|desul|thrust|cub|cuda|std|__\w+|void|const|(un)?signed|char|bool|short|int|)"
       R"(long|float|double|true|false|(float|double|u?int)[234])");
   re2::StringPiece text(arguments);
   for (std::string head, tail; RE2::FindAndConsume(&text, path, &head, &tail);) {
@@ -201,7 +218,7 @@ Name of_portability_layer(const std::string& kernel) {
   static const RE2 kokkos(R"(^Kokkos::[^<]*<Kokkos::Impl::(Parallel[A-Z][a-z]+))");
   static const RE2 raja(R"(^RAJA::[\w:]*?(forall|Kernel|launch))");
   static const RE2 thrust(
-      R"(^(?:cub|thrust)::[\w:]*?(?:::Device(\w+)Kernel|(for_each|transform)::\w+)<)");
+      R"(^(?:at_cuda_detail::)?(?:cub|thrust)::[\w:]*?(?:::Device(\w+)Kernel|(for_each|transform)::\w+)<)");
   static const RE2 own_functor(R"(Kokkos::Impl::(View[A-Z][a-z]+))");
   std::string operation, other;
   if (!RE2::PartialMatch(kernel, kokkos, &operation) &&
@@ -216,7 +233,9 @@ Name of_portability_layer(const std::string& kernel) {
   if (const std::string own = found(kernel, own_functor); !own.empty())
     return operation + " " + own;
   if (const Name functor = users_functor(arguments)) return operation + " " + *functor;
-  return described(operation, {kernel.starts_with("Kokkos") ? "" : first_type(arguments)});
+  // CUB's for_each names only the type of its index.
+  const bool has_type = kernel.find("::Device") < kernel.find('<');
+  return described(operation, {has_type ? first_type(arguments) : ""});
 }
 
 }  // namespace

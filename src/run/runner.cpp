@@ -143,6 +143,11 @@ class Runner {
     if (!cut_short_ && std::ranges::any_of(runs_.back(), reached_limit)) result_.ending.status = 0;
   }
 
+  void make_way() {
+    stop_sampling();
+    if (job_.show_progress) launch::say("found the program's step; measuring in the next one.");
+  }
+
   void stop_sampling() {
     if (sampling_) result_.samples = std::move(*sampling_).finish();
     sampling_.reset();
@@ -171,9 +176,9 @@ class Runner {
       if (!job_.plan.counters && job_.chooser == nullptr) return true;
       if (reader.poll()) last_news = launch::Clock::now();
       const journal::Journals& journals = reader.journals();
-      if (job_.chooser != nullptr) job_.chooser->follow(journals, [this] { stop_sampling(); });
+      if (job_.chooser != nullptr) job_.chooser->follow(journals, [this] { make_way(); });
       if (const auto line = progress.line(journals, launch::Clock::now() - began);
-          line && job_.show_progress) {
+          line && job_.show_progress && job_.chooser == nullptr) {
         launch::say(*line);
       }
       // Taken now, since a process that is told to end may still finish its launches.

@@ -108,9 +108,6 @@ void join_runs(Report& measured, Report surveyed, const Plan& plan) {
   renumber(surveyed.survey->groups);
   renumber(surveyed.sampling);
   measured.sampling = std::move(surveyed.sampling);
-  // The measured launches do not depend on samples, so their lack must not fail --strict.
-  std::erase_if(surveyed.warnings,
-                [](const Warning& warning) { return warning.code == "no_samples"; });
   measured.survey = std::move(surveyed.survey);
   for (Warning& warning : measured.warnings) {
     const bool repeated =
@@ -150,6 +147,9 @@ Outcome run_top(launch::Supervisor& supervisor, Job job) {
   if (first.plan.await_instances) first.chooser = &chooser;
   Recording recording = record_runs(supervisor, first);
   Outcome surveyed = survey_of(first, recording);
+  // The measured launches do not depend on samples, so their lack must not fail --strict.
+  std::erase_if(surveyed.report.warnings,
+                [](const Warning& warning) { return warning.code == "no_samples"; });
   const bool ended_early =
       surveyed.status != exit_status::ok ||
       std::ranges::count(surveyed.report.warnings, "interrupted", &Warning::code) > 0;

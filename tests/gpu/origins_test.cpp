@@ -57,6 +57,36 @@ TEST_CASE("a region has the time of its work and not of its calls", "[timing][or
   CHECK(value(survey.verdict.bound) == "kernels");
 }
 
+TEST_CASE("top measures a later step, and leaves its pause out of the survey",
+          "[timing][origins]") {
+  const bool kill = GENERATE(false, true);
+  const Profiled run =
+      profile(kill ? "--top 2 --set sol --kill" : "--top 2 --set sol",
+              sample_command(kill ? "known_lines endless_steps" : "known_lines steps"));
+  CHECK(run.outcome.status == 0);
+  CHECK(run.report.warnings.empty());
+  CHECK_THAT(run.outcome.err, !ContainsSubstring("running the program again"));
+  CHECK((run.outcome.out == "steps 100\n") != kill);
+  const Launch spin = only_launch(run.report, "spin");
+  CHECK(spin.grid[0] == 2);
+  const Steps& steps = run.report.survey.value().steps.value();
+  CHECK(steps.duration_ns == Approx(value(spin.duration_ns)).epsilon(0.15));
+  CHECK(run.report.survey->time.host_ns < 0.1e9);
+}
+
+TEST_CASE("tracing leaves no instructions in a kernel that top measures", "[timing][origins]") {
+  const std::string counter = "smsp__inst_executed.sum";
+  const Launch alone = only_launch(
+      profile("-k plain -c 1 --metrics " + counter, sample_command("known_lines steps")).report,
+      "plain");
+  const Launch after_tracing =
+      only_launch(profile("--top 1 -k plain --kill --set sol --metrics " + counter,
+                          sample_command("known_lines endless_steps"))
+                      .report,
+                  "plain");
+  CHECK(value(after_tracing.counters.get(counter)) == value(alone.counters.get(counter)));
+}
+
 TEST_CASE("PyTorch's kernels get their operator and module", "[shared][python][origins]") {
   require_gpu();
   const char* probe = "import importlib.util as u, sys; sys.exit(not u.find_spec('torch'))";

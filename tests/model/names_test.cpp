@@ -92,6 +92,10 @@ TEST_CASE("a library's kernel is named by its operation and type") {
        "at::native::CUDAFunctor_add<float>>(at::TensorIteratorBase&, "
        "at::native::CUDAFunctor_add<float> const&)::'lambda'(int)>",
        "add (fp32, strided)"},
+      {"at::native::vectorized_elementwise_kernel<8, at::native::BinaryFunctor<c10::BFloat16, "
+       "c10::BFloat16, c10::BFloat16, at::native::binary_internal::MulFunctor<float>>, "
+       "std::array<char*, 3ul>>",
+       "mul (bf16)"},
       {"at::native::reduce_kernel<128, 4, at::native::ReduceOp<float, at::native::func_wrapper_t<"
        "float, at::native::sum_functor<float, float, float>::operator()(at::TensorIterator&)::"
        "'lambda'(float, float)>, unsigned int, float, 4, 4>>",

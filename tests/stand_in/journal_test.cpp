@@ -62,13 +62,13 @@ TEST_CASE("a failed exec costs no launch") {
   CHECK(check_trial({"2 short bad_exec"}).report.unmeasured.empty());
 }
 
-TEST_CASE("a survey makes no call to the profiler and asks for only four callbacks") {
+TEST_CASE("a survey without origins calls no profiler and asks for only four callbacks") {
   const auto [calls, at, reached] =
       GENERATE(table<std::string, std::string, bool>({{"cupti[RP]*", "1", false},
                                                       {"cuptiEnableCallback", "4", true},
                                                       {"cuptiEnableCallback", "5", false}}));
-  const Runs runs =
-      run_both({"2 short", "survey", {{"STAND_IN_FAIL", calls}, {"STAND_IN_FAIL_AT", at}}});
+  const Runs runs = run_both(
+      {"2 short", "survey --origins=off", {{"STAND_IN_FAIL", calls}, {"STAND_IN_FAIL_AT", at}}});
   INFO(runs.description);
   CHECK((runs.profiled.err.find(" fails") != std::string::npos) == reached);
   CHECK(runs.profiled.status == (reached ? 125 : 0));

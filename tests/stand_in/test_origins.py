@@ -73,7 +73,9 @@ def test_origins_can_be_turned_off_and_a_region_still_chosen(run):
     assert result.origins(2) == [None]
 
 
-@pytest.mark.parametrize("python", [sys.executable, *os.environ.get("KANALYZE_PYTHONS", "").split()])
+@pytest.mark.parametrize(
+    "python", [sys.executable, *os.environ.get("KANALYZE_PYTHONS", "").split()]
+)
 def test_python_launches_get_their_lines_and_modules(run, python):
     script = HERE / "marked/script.py"
     result = run(["survey"], python, script, GPU / "kernels.cubin")

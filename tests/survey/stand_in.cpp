@@ -84,7 +84,7 @@ int main(int argc, char** argv) try {
   std::cout << input << '\n' << std::flush;
   const char* plan_path = std::getenv(plan_variable);
   const Plan plan = journal::read_plan(plan_path != nullptr ? plan_path : "");
-  if (plan.counters) {
+  if (!plan.trace) {
     if (mode == "fail_again") throw std::runtime_error("Traceback\n\nout of memory");
     write_counters(plan, input);
   } else {

@@ -70,12 +70,13 @@ const SiteResolver::Native& SiteResolver::native(Entry stack) {
     if (places == binary.places.end()) continue;
     for (const CodePlace& place : places->second) {
       found.has_python |= place.function.starts_with("_PyEval_");
-      Line& line = found.has_python ? found.outer : found.inner;
+      if (found.has_python) return found;
+      Line& line = found.line;
       if (binary.kind == Binary::Kind::torch) {
         found.has_torch = true;
         const std::string_view overload = dispatched_overload(place.function);
-        if (!overload.empty() && !found.has_python) found.overloads.emplace_back(overload);
-      } else if (!line.file && user.accepts(place)) {
+        if (!overload.empty()) found.overloads.emplace_back(overload);
+      } else if (!line.file && user.accepts(place, &place != &places->second.back())) {
         if (found.no_line_reason.empty()) found.no_line_reason = binary.no_lines_reason;
         if (place.line > 0) line = {place.file, place.line};
         if (!line.function && !place.function.empty()) line.function = kernel_name(place.function);
@@ -117,9 +118,8 @@ std::string SiteResolver::no_line_reason(const Native& stack, bool has_frames) c
 Origin SiteResolver::own_origin(const journal::Site& site) {
   const Native& stack = native(site.native_stack);
   const Python& script = python(site.python_stack, site.node_type != 0);
-  Line line = stack.inner;
+  Line line = stack.line;
   if (!line.file && script.line.file) line = script.line;
-  if (!line.file && stack.outer.file && tables_.python_problems.empty()) line = stack.outer;
   Origin origin{
       .module = script.module, .file = line.file, .line = line.line, .function = line.function};
   if (!stack.overloads.empty()) origin.operator_ = operator_name(stack.overloads.back());
@@ -155,7 +155,10 @@ void SiteResolver::add_forward(const journal::Site& site, Origin& origin) {
     }
   }
   origin.module = forward.module;
-  if (!forward.file) forward.line.reset(), forward.function.reset();
+  if (!forward.file) {
+    forward.line.reset();
+    forward.function.reset();
+  }
   std::tie(origin.file, origin.line, origin.function) =
       std::tie(forward.file, forward.line, forward.function);
   origin.unknown = forward.unknown;

@@ -24,10 +24,9 @@ class SiteResolver {
     std::optional<std::string> file;
     std::optional<std::int64_t> line;
     std::optional<std::string> function;
-    bool operator==(const Line&) const = default;
   };
   struct Native {
-    Line inner, outer;  ///< The user's, inside and outside the innermost Python.
+    Line line;  ///< The user's, inside the innermost Python.
     std::string no_line_reason;
     std::vector<std::string> overloads;  ///< PyTorch's operators, innermost first.
     bool has_python = false, has_torch = false;

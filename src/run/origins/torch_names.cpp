@@ -30,14 +30,17 @@ std::string_view dispatched_overload(std::string_view symbol) {
 }
 
 /// The class joins the operator and its overload with an underscore. An overload starts with a
-/// capital, or is one of these words from PyTorch's native_functions.yaml.
+/// capital, or is one of these commonest words from PyTorch's native_functions.yaml. A rarer one
+/// stays.
 std::string operator_name(std::string_view overload) {
   static const RE2 parts(
       R"((_*[a-z0-9]\w*?)_([A-Z]\w*|(out|grad_input|dimname|int|dim|dims|vec|names|dtype|output|)"
-      R"(generator|correction|tensor_lr|self|src|value|start|device|other|stable|from|)"
-      R"(padding|low|memory_format|no_stats|values|intlist|default)(_\w+)?))");
-  std::string name(overload);
-  RE2::FullMatch(std::string(overload), parts, &name);
+      R"(generator|correction|tensor_lr|self|src|value|start|device|other|stable|)"
+      R"(padding|low|memory_format|no_stats|values)(_\w+)?|from))");
+  static const RE2 unfinished(R"(\w*_(along|except|with|get))");
+  const std::string whole(overload);
+  std::string name;
+  if (!RE2::FullMatch(whole, parts, &name) || RE2::FullMatch(name, unfinished)) name = whole;
   return "aten::" + name;
 }
 

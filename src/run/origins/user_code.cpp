@@ -46,19 +46,32 @@ std::string bare_name(const std::string& function) {
   return scope == std::string::npos ? name : name.substr(scope + 2);
 }
 
+/// "step" for "__device_stub__ZN6solver4stepIfEEvPT_": the last of the names that follow each
+/// other.
+std::string kernel_of_stub(const std::string& stub) {
+  static const RE2 start("__device_stub__ZN?L?"), length(R"(L?(\d{1,6}))");
+  re2::StringPiece rest(stub);
+  std::string name;
+  if (!RE2::Consume(&rest, start)) return name;
+  for (std::size_t size = 0; RE2::Consume(&rest, length, &size) && size <= rest.size();) {
+    name.assign(rest.data(), size);
+    rest.remove_prefix(size);
+  }
+  return name;
+}
+
 }  // namespace
 
 Binary::Kind kind_of_binary(const std::string& path) {
-  static const RE2 python(R"(/(lib)?python[0-9.]*[dmt]?(\.so[0-9.]*)?$)", RE2::Latin1);
   static const RE2 library(
       R"(^(/usr)?/lib(64)?/|^/usr/local/(cuda|nvidia)|/(site|dist)-packages/|/torchinductor_|/\.triton/|)"
       R"(/__triton_launcher|)"
       R"(/lib(cuda|cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|cupti|cutensor|nccl|npp|nv|)"
-      R"(kanalyze_|torch|c10|kokkos|RAJA|mpi|open-pal|uc[mpst]\.|g?omp|acc(host|dev|cuda)|ffi|)"
+      R"(kanalyze_|torch|c10|kokkos|RAJA|mpi|open-pal|uc[mpst]\.|g?omp|acc(host|dev|cuda)|ffi|julia|)"
       R"(stdc\+\+|gcc_s|pthread|c\.so|c-2)[^/]*$|/lib-dynload/|/ld-linux|/linux-vdso)",
       RE2::Latin1);
   if (path.ends_with("/libtorch_cpu.so")) return Binary::Kind::torch;
-  if (RE2::PartialMatch(path, python)) return Binary::Kind::python;
+  if (journal::is_python(path)) return Binary::Kind::python;
   return RE2::PartialMatch(path, library) ? Binary::Kind::library : Binary::Kind::users;
 }
 
@@ -77,23 +90,27 @@ const journal::PythonFrame* users_frame(std::span<const journal::PythonFrame* co
   return best;
 }
 
-bool NativeUser::accepts(const CodePlace& place) {
+bool NativeUser::accepts(const CodePlace& place, bool is_inlined) {
   static const RE2 generated(
-      R"(\.cudafe1\.|/tmpxft_|/nvcc_internal_|/include/(pybind11|ATen|c10)/)", RE2::Latin1);
+      R"(\.cudafe1\.|/tmpxft_|/nvcc_internal_|^/rustc/|/\.cargo/|/include/(pybind11|ATen|c10)/)",
+      RE2::Latin1);
   static const RE2 library(
       R"(^(_ZL?\d+)?_*(cu(da|blas|blasLt|dnn|fft|rand|sparse|solver)?[A-Z]|libcu|cudart|nccl[A-Z])|)"
       R"(^_ZZ?N?K?(St|6thrust|3cub|4cuda|6cudart|6Kokkos|4RAJA|7cutlass|2at|3c10|8pybind11)|)"
       R"(^_?_(start|libc_))",
       RE2::Latin1);
-  // nvcc gives a kernel a host function of the same name and line, which only calls the stub.
-  if (place.function.find("__device_stub_") != std::string::npos) {
-    stubs_ += place.function;
+  // nvcc gives a kernel a host function of the same name and line, which only calls a stub. Where
+  // that call is a jump, the function has no frame. An inlined stub may have lost its name.
+  const std::size_t stub = place.function.find("__device_stub_");
+  if (stub != std::string::npos || place.file.ends_with(".cudafe1.stub.c")) {
+    if (kernel_.empty() && stub != std::string::npos)
+      kernel_ = kernel_of_stub(place.function.substr(stub));
+    kernel_follows_ = is_inlined;
     return false;
   }
-  if (const std::string stubs = std::exchange(stubs_, {}); !stubs.empty()) {
-    const std::string name = bare_name(place.function);
-    if (stubs.find(std::to_string(name.size()) + name) != std::string::npos) return false;
-  }
+  const std::string kernel = std::exchange(kernel_, {});
+  if (std::exchange(kernel_follows_, false)) return false;
+  if (!kernel.empty() && kernel == bare_name(place.function)) return false;
   // A helper that takes a device lambda launches them all from one line.
   static const RE2 takes_lambda("__nv_h?dl_wrapper_t", RE2::Latin1);
   if (RE2::PartialMatch(place.function, takes_lambda)) return false;

@@ -21,10 +21,12 @@ const journal::PythonFrame* users_frame(std::span<const journal::PythonFrame* co
 class NativeUser {
  public:
   /// Whether the next place is the user's. With no line, its function's name decides.
-  bool accepts(const CodePlace& place);
+  bool accepts(const CodePlace& place, bool is_inlined);
 
  private:
-  std::string stubs_;  ///< The names of the launch stubs just inside.
+  /// After a launch stub: its kernel's name, and whether the next place is sure to be that kernel.
+  std::string kernel_;
+  bool kernel_follows_ = false;
 };
 
 }  // namespace kanalyze::run

@@ -100,7 +100,11 @@ UnwoundStack unwind(const void* base) {
   walk.stack.frames.reserve(most_frames);
   _Unwind_Backtrace(take_frame, &walk);
   dl_iterate_phdr(find_binaries, &walk.stack);
-  for (UnwoundStack::Frame& frame : walk.stack.frames) {
+  auto& frames = walk.stack.frames;
+  const auto python =
+      std::ranges::find_if(frames, journal::is_python, &UnwoundStack::Frame::binary);
+  if (python != frames.end()) frames.erase(python + 1, frames.end());
+  for (UnwoundStack::Frame& frame : frames) {
     if (frame.binary.empty() || frame.binary.starts_with('/')) continue;
     std::error_code ignored;  // The launcher may be in another folder.
     frame.binary = std::filesystem::absolute(frame.binary, ignored);

@@ -57,8 +57,7 @@ void Sites::find_runtimes(const UnwoundStack& stack) {
   for (const auto& frame : stack.frames) {
     if (previous != nullptr && frame.binary == *previous) continue;
     previous = &frame.binary;
-    if (python_ == nullptr && !python_refused_ &&
-        frame.binary.find("/libpython") != std::string::npos) {
+    if (python_ == nullptr && !python_refused_ && journal::is_python(frame.binary)) {
       look_for_python();
     }
     if (torch_ != nullptr) continue;

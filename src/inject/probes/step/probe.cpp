@@ -24,7 +24,9 @@ journal::StepAnswer await_answer(const std::filesystem::path& directory, std::in
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
     if (round % 250 == 0) journal::open_socket(directory, &connect);
   }
-  return journal::read_answer(path);
+  journal::StepAnswer answer = journal::read_answer(path);
+  unlink(path.c_str());  // After an exec, the same pid asks from 1 again.
+  return answer;
 }
 
 }  // namespace
