@@ -12,34 +12,40 @@ struct CUpti_PmSampling_Object;
 
 namespace kanalyze::cupti {
 
-/// Holds the GPU's counters for as long as it lives. Everything here may throw ApiError.
+/// Holds the GPU's counters for as long as it lives. CUPTI ignores a second configuration, so
+/// another interval needs another sampler, which takes about 0.3 s. Everything here may throw
+/// ApiError.
 class PmSampler {
  public:
   using Taker = std::function<void(std::int64_t start_ns, std::int64_t end_ns, const Counters&)>;
 
-  /// `chip` and `schedule` must outlive it. `room` is the most samples between two calls of `take`.
-  PmSampler(const Device& device, const Chip& chip, const Schedule& schedule, std::size_t room);
+  /// `chip` and `schedule` must outlive it. `room` is the most samples that one `take` can give.
+  PmSampler(const Device& device, const Chip& chip, const Schedule& schedule,
+            std::int64_t interval_ns, std::size_t room);
   PmSampler(const PmSampler&) = delete;
   PmSampler& operator=(const PmSampler&) = delete;
   ~PmSampler();
 
-  void start(std::int64_t interval_ns);
+  [[nodiscard]] bool is_running() const { return running_; }
+  void start();
   void stop();
-  /// Moves the samples so far from the GPU's buffer into an image. Starting would discard them.
-  void decode();
-  /// Evaluates that image, which is slower, and makes it ready for the next.
-  void take(const Taker& taker);
+  /// Gives the samples since the last call. False when there were more than it has room for. It is
+  /// then of no further use, since CUPTI does not recover from a full buffer.
+  bool take(const Taker& taker);
 
  private:
-  void clear_image();
+  struct Disable {
+    void operator()(CUpti_PmSampling_Object* object) const;
+  };
 
   const Chip& chip_;
   const Schedule& schedule_;
-  std::size_t room_;
-  double cycles_per_ns_ = 0;  ///< Set for chips that can count only cycles between samples.
-  CUpti_PmSampling_Object* object_ = nullptr;
+  std::unique_ptr<CUpti_PmSampling_Object, Disable> object_;
   std::vector<std::uint8_t> image_;
   bool running_ = false;
 };
+
+/// Gives samples the clock of the journals. Call it before profiling starts.
+void use_monotonic_clock();
 
 }  // namespace kanalyze::cupti

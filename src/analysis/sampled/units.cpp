@@ -54,9 +54,9 @@ std::optional<Bounded> l2_from_sectors(Bounded sectors, const SampleHeader& head
 }
 
 std::string why_unsampled(Signal signal, const SampleHeader& header) {
-  if (!header.collected[signal]) return chip_of(header) + " cannot sample it beside the others.";
   if (peak_of(signal, header) == 0) return "this GPU has no such link.";
-  return peak_of(signal, header) < 0 ? "the driver does not tell its peak rate." : "";
+  if (peak_of(signal, header) < 0) return "the driver does not tell its peak rate.";
+  return header.collected[signal] ? "" : chip_of(header) + " cannot sample it beside the others.";
 }
 
 std::string why_no_l2(const SampleHeader& header) {

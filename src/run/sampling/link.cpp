@@ -15,7 +15,6 @@
 #include "kanalyze/error.hpp"
 #include "launch/installation.hpp"
 #include "launch/program.hpp"
-#include "run/sampling/limits.hpp"
 
 namespace kanalyze::run {
 namespace {
@@ -95,7 +94,6 @@ SampleHeader SamplerLink::await_start() {
     SampleHeader header;
     if (message->size() != 1 + sizeof header) continue;
     std::memcpy(&header, message->data() + 1, sizeof header);
-    add_limits(header, device_);
     return header;
   }
   throw failure("The sampler crashed as it started. Run 'kanalyze doctor'.");

@@ -15,7 +15,7 @@ namespace kanalyze::run {
 enum class Request : char {
   coarse = 'c',       ///< Sample, with no bursts for this client's sake.
   bursts = 'b',       ///< Sample, with bursts.
-  expect_work = 'w',  ///< A process has started CUDA, so its first kernels are near.
+  expect_work = 'w',  ///< The program has started CUDA, so its first kernels are near.
   pause = 'p',        ///< This client needs no samples for now.
   flush = 'f',        ///< Send all samples up to now.
 };

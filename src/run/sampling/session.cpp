@@ -104,7 +104,7 @@ SamplingSession::SamplingSession(const fs::path& folder) {
 SamplingSession::~SamplingSession() = default;
 
 void SamplingSession::follow(const journal::Journals& journals) {
-  const bool has_new_process = std::exchange(processes_, journals.size()) < journals.size();
+  const bool starts_cuda = !journals.empty() && !std::exchange(has_started_cuda_, true);
   std::set<std::string_view> used;
   for (const auto& process : journals) {
     for (const auto& [ordinal, gpu] : process.gpus) used.insert(gpu.device.uuid);
@@ -112,7 +112,7 @@ void SamplingSession::follow(const journal::Journals& journals) {
   if (used.empty()) first_use_ns_ = now_ns();
   for (Gpu& gpu : gpus_) {
     gpu.want(used.contains(gpu.uuid) || now_ns() < first_use_ns_ + unused_after_ns);
-    if (has_new_process) gpu.expect_work();
+    if (starts_cuda) gpu.expect_work();
   }
 }
 

@@ -38,7 +38,7 @@ class SamplingSession {
 
   std::list<Gpu> gpus_;
   SampledRun result_;
-  std::size_t processes_ = 0;
+  bool has_started_cuda_ = false;
   std::int64_t first_use_ns_ = now_ns();
 };
 

@@ -25,7 +25,9 @@ void fail_on_demand(const char* name, const void* caller) {
     return;
   }
   Dl_info code{};
-  if (dladdr(caller, &code) == 0 || std::strstr(code.dli_fname, "libkanalyze") == nullptr) return;
+  if (dladdr(caller, &code) == 0 ||
+      fnmatch("*/lib/kanalyze/*kanalyze_[is]*", code.dli_fname, 0) != 0)
+    return;
   static long calls = 0;
   const long late = ++calls - setting("FAIL_AT", 1);
   if (late < 0 || late >= setting("FAIL_TIMES", 1)) return;

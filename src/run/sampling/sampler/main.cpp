@@ -10,7 +10,9 @@
 #include "cupti/pm_sampler.hpp"
 #include "device/gpu_lock.hpp"
 #include "metrics/sets.hpp"
+#include "run/sampling/link.hpp"
 #include "run/sampling/sampler/clients.hpp"
+#include "run/sampling/sampler/limits.hpp"
 #include "run/sampling/sampler/pace.hpp"
 
 namespace kanalyze::run {
@@ -25,7 +27,12 @@ class Sampler {
         device_(std::move(device)),
         lock_file_(device::lock_file(device_.uuid)),
         chip_(cupti::chip_name(device_.ordinal), cupti::Chip::Use::sampling) {
-    const CounterSet set = metrics::sampled_set();
+    add_limits(header_, device_);
+    CounterSet set = metrics::sampled_set();
+    // With the counters of a link that is absent, no sample ever becomes complete.
+    std::erase_if(set.counters, [&](const CounterRequest& request) {
+      return request.role.starts_with("nvlink") && header_.nvlink_bytes_per_ns <= 0;
+    });
     schedule_ = chip_.schedule(set);
     if (schedule_.counters.empty()) throw Error("CUPTI cannot sample " + chip_.name() + ".");
     chip_.name().copy(header_.chip.data(), header_.chip.size() - 1);
@@ -56,7 +63,7 @@ class Sampler {
       if (device::GpuLock::is_taken(lock_file_)) free_ns = now_ns() + second_ns;
       if (now_ns() >= free_ns && (turn_ == 0 || clients_.want_samples())) return;
       clients_.confirm_flush();
-      clients_.expect_work();
+      if (clients_.expect_work()) pace_ = Pace(now_ns());
       clients_.serve(now_ns() + second_ns / 50);
     }
   }
@@ -64,48 +71,52 @@ class Sampler {
   /// Until nobody wants samples, or a kanalyze that replays wants the counters.
   void sample() {
     const device::GpuLock lock(lock_file_, 60);
-    cupti::PmSampler sampler(device_, chip_, schedule_, Pace::room);
-    Pace::Turn turn = pace_.next(now_ns(), false);
-    start(sampler, turn);
-    clients_.announce(header_);
+    std::optional<cupti::PmSampler> sampler;
+    std::int32_t interval_ns = 0;
+    std::int64_t began_ns = 0;
+    clients_.serve(0);
     do {
-      clients_.serve(began_ns_ + turn.duration_ns);
-      if (clients_.expect_work()) pace_.expect_work(now_ns());
+      if (clients_.expect_work()) pace_ = Pace(now_ns());
+      const Pace::Turn turn = pace_.next(now_ns(), clients_.want_bursts());
+      if (std::exchange(interval_ns, turn.interval_ns) != turn.interval_ns || !sampler) {
+        sampler.emplace(device_, chip_, schedule_, turn.interval_ns, turn.room);
+      }
+      if (!sampler->is_running()) {
+        sampler->start();
+        began_ns = now_ns();
+        ++turn_;
+      }
+      clients_.announce(header_);
+      clients_.serve(began_ns + turn.duration_ns);
       const bool flushes = clients_.want_flush();
-      const std::uint32_t number = turn_;
-      const Pace::Turn last =
-          std::exchange(turn, pace_.next(now_ns(), clients_.want_bursts() && !flushes));
-      const bool restarts = flushes || turn.interval_ns != last.interval_ns;
-      if (restarts) sampler.stop();
-      began_ns_ = now_ns();
-      sampler.decode();
-      if (restarts && !turn.is_burst) start(sampler, turn);
-      hand_over(sampler, last, number);
-      if (turn.is_burst) start(sampler, turn);
+      if (flushes || turn.is_burst) sampler->stop();
+      began_ns = now_ns();
+      if (!hand_over(*sampler, turn)) {
+        sampler.reset();
+        pace_.slow_down();
+      }
       if (flushes) clients_.confirm_flush();
+      clients_.serve(flushes ? now_ns() + second_ns / 50 : 0);
     } while (clients_.want_samples() && !lock.is_wanted());
   }
 
-  void start(cupti::PmSampler& sampler, const Pace::Turn& turn) {
-    sampler.start(turn.interval_ns);
-    began_ns_ = now_ns();
-    ++turn_;
-  }
-
-  void hand_over(cupti::PmSampler& sampler, const Pace::Turn& turn, std::uint32_t number) {
+  bool hand_over(cupti::PmSampler& sampler, const Pace::Turn& turn) {
     std::vector<CounterSample> samples;
-    sampler.take([&](std::int64_t start_ns, std::int64_t end_ns, const Counters& counters) {
-      // The first of a turn has no valid start.
-      if (std::exchange(handed_turn_, number) != number) return;
-      CounterSample& sample =
-          samples.emplace_back(CounterSample{start_ns, end_ns, turn.interval_ns, number});
-      for (std::size_t i = 0; i < names_.size(); ++i) {
-        const double scale = static_cast<Signal>(i) >= Signal::dram_read ? sample.duration_ns() : 1;
-        sample.values[i] = static_cast<float>(counters.get(names_[i]).value_or(NAN) / scale);
-      }
-    });
+    const bool whole =
+        sampler.take([&](std::int64_t start_ns, std::int64_t end_ns, const Counters& counters) {
+          // The first of a turn has no valid start.
+          if (std::exchange(handed_turn_, turn_) != turn_) return;
+          CounterSample& sample =
+              samples.emplace_back(CounterSample{start_ns, end_ns, turn.interval_ns, turn_});
+          for (std::size_t i = 0; i < names_.size(); ++i) {
+            const double scale =
+                static_cast<Signal>(i) >= Signal::dram_read ? sample.duration_ns() : 1;
+            sample.values[i] = static_cast<float>(counters.get(names_[i]).value_or(NAN) / scale);
+          }
+        });
     clients_.send(samples);
     pace_.see(samples);
+    return whole;
   }
 
   Clients& clients_;
@@ -115,9 +126,8 @@ class Sampler {
   cupti::Schedule schedule_;
   BySignal<std::string> names_;
   SampleHeader header_;
-  Pace pace_;
+  Pace pace_{now_ns()};
   std::uint32_t turn_ = 0, handed_turn_ = 0;
-  std::int64_t began_ns_ = 0;
 };
 
 }  // namespace
@@ -133,12 +143,15 @@ int main(int argc, char** argv) {
   run::Clients clients((Descriptor(STDIN_FILENO)));
   try {
     clients.serve(0);
-    if (cupti::device_count() == 0) throw Error("The sampler does not see this GPU.");
+    const std::vector<Device> gpus = run::visible_gpus();
+    const auto gpu = std::ranges::find(gpus, argv[1], &Device::uuid);
+    if (gpu == gpus.end()) throw Error("The sampler does not see this GPU.");
     cupti::require_cupti_for_counters();
     if (!cupti::cupti_has("cuptiPmSamplingEnable")) {
       throw Error("This CUPTI cannot sample. " + cupti::how_to_get_cupti(cupti::driver_release()));
     }
-    run::Sampler(clients, cupti::describe_device(0)).run();
+    cupti::use_monotonic_clock();
+    run::Sampler(clients, *gpu).run();
     return exit_status::ok;
   } catch (const std::exception& error) {
     clients.fail(error.what());

@@ -12,30 +12,32 @@ namespace kanalyze::run {
 
 class Pace {
  public:
-  /// The most samples that one turn gives before they are decoded.
-  static constexpr std::size_t room = 2304;
-
+  /// Sampling between two decodings.
   struct Turn {
     std::int32_t interval_ns;
     std::int64_t duration_ns;
-    bool is_burst = false;
+    std::size_t room;       ///< For samples, with some to spare.
+    bool is_burst = false;  ///< Sampling stops while it is decoded.
   };
 
-  /// A process has started CUDA: begin afresh. Its work may be over before any burst, so look
-  /// closely.
-  void expect_work(std::int64_t now_ns);
+  /// A program's work may be over before any burst, so sampling begins as closely as can be kept
+  /// up.
+  explicit Pace(std::int64_t now_ns);
+
   /// Takes the samples of the last turn.
   void see(std::span<const CounterSample> samples);
+  /// Samples were lost, because decoding did not keep up.
+  void slow_down() { close_until_ns_ = 0; }
   Turn next(std::int64_t now_ns, bool with_bursts);
 
  private:
-  [[nodiscard]] bool burst_is_due() const;
+  [[nodiscard]] bool bursts_are_due() const;
 
-  std::int64_t expect_until_ns_ = 0;
-  int bursts_ = 0;
-  double busy_ns_ = 0, busy_since_burst_ns_ = 0;
+  std::int64_t close_until_ns_;
+  int bursts_left_ = 0;
+  double busy_ns_ = 0, busy_since_bursts_ns_ = 0;
   bool is_busy_ = false;
-  /// The mean of the busy samples in the last turn, and the same before some earlier bursts.
+  /// A running mean of the busy samples, and the same before some earlier bursts.
   BySignal<double> mix_{};
   std::vector<BySignal<double>> known_mixes_;
 };

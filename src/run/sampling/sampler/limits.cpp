@@ -1,4 +1,4 @@
-#include "run/sampling/limits.hpp"
+#include "run/sampling/sampler/limits.hpp"
 
 #include <array>
 #include <cstdlib>
