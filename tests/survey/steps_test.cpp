@@ -84,12 +84,28 @@ TEST_CASE("output every so many steps or grids that vary do not lengthen the ste
   for (int step = 1; step <= 1000; ++step) {
     program.grid = step;
     for (const char* name : {"flux", "flux", "update"}) program.launch(name, 30);
+    if (period == 10) program.synchronize();
     if (step % period == 0) program.launch("norm", 30), program.synchronize();
   }
   const Steps steps = program.survey().steps.value();
   CHECK(steps.launches == 3);
   CHECK(steps.count == Approx(1000).margin(1));
-  CHECK(steps.duration_ns == 93 * us);
+  CHECK(steps.duration_ns == (period == 10 ? 101 : 93) * us);
+}
+
+TEST_CASE("a step is found where no kernel comes only once in it") {
+  Step step;
+  SECTION("bursts of two stages that end alike") {
+    step = [](Program& p, bool) {
+      for (int i = 0; i < 12; ++i) p.launch(i < 6 ? "x" : "z", 10), p.launch("update", 10);
+    };
+  }
+  SECTION("one kernel from many lines") {
+    step = [](Program& p, bool) {
+      for (p.line = 1; p.line <= 24; ++p.line) p.launch("layer", 10);
+    };
+  }
+  CHECK(survey_of(step).steps.value().launches == 24);
 }
 
 TEST_CASE("a run that repeats nothing has no steps but a critical path") {
@@ -224,7 +240,7 @@ TEST_CASE("a graph is advised for short launches only") {
     });
   };
   REQUIRE(ids(loop(4)) == std::vector<std::string>{"launch_bound"});
-  CHECK(loop(4).findings[0].speedup.value() == Approx(4).epsilon(0.1));
+  CHECK(loop(4).findings[0].speedup.value() == Approx(20 / 4.4).epsilon(0.05));
   CHECK(loop(100).findings.empty());
 }
 

@@ -31,6 +31,17 @@ bool is_large_transfer(const Task& task) {
           copy.direction == Direction::device_to_host);
 }
 
+/// With the time for which the driver moves pageable data to or from its own pinned buffer.
+double copy_ns(const Schedule& schedule, const Task& task) {
+  std::int64_t from_ns = task.start_ns, to_ns = task.end_ns;
+  if (const Request& request = schedule.requests[task.request];
+      task.event->pageable && request.has_call() && task.binding != Schedule::none) {
+    from_ns -= std::max<std::int64_t>(0, schedule.edges[task.binding].lag_ns);
+    to_ns = std::max(to_ns, request.call.end_ns);
+  }
+  return static_cast<double>(to_ns - from_ns);
+}
+
 /// From the program's own pinned copies if it has any, and else from the link.
 Number pinned_bytes_per_s(const ProgramCase& program) {
   double bytes = 0, ns = 0;
@@ -45,9 +56,9 @@ Number pinned_bytes_per_s(const ProgramCase& program) {
 }
 
 /// Gives the pageable or the pinned copies the time `bytes_per_s` implies, with no staging.
-double saved_by_copies(const Excerpt& excerpt, bool pageable, double bytes_per_s) {
-  const Schedule& schedule = excerpt.schedule;
-  Replay replay(schedule);
+double saved_by_copies(const ProgramCase& program, bool pageable, double bytes_per_s) {
+  const Schedule& schedule = program.excerpt.schedule;
+  Replay replay = program.replay();
   for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
     const Task& task = schedule.tasks[i];
     if (!is_large_transfer(task) || task.event->pageable != pageable) continue;
@@ -61,7 +72,7 @@ double saved_by_copies(const Excerpt& excerpt, bool pageable, double bytes_per_s
       replay.limit_lags(last, Link::inside, 0);
     }
   }
-  return excerpt.saved_ns(replay);
+  return program.saved_ns(replay);
 }
 
 /// The number after `marker` in `name`.
@@ -202,18 +213,17 @@ void find_slow_copies(const ProgramCase& program, ProgramFindings& findings) {
     excerpt.for_each_task([&](int, const Task& task) {
       if (!is_large_transfer(task) || task.event->pageable != pageable) return;
       const Request& request = excerpt.schedule.requests[task.request];
-      const auto ns = static_cast<double>(task.end_ns - task.start_ns);
+      const double ns = copy_ns(excerpt.schedule, task);
       sites.add(request, ns);
       bytes += static_cast<double>(task.event->amount);
       direction_ns[task.event->direction] += ns;
     });
     if (sites.total <= 0) continue;
     const std::string evidence =
-        fmt::format("{} {} in {}, at {}.{}", program.each(sites.count, "copy", "copies"),
-                    fmt::format("{} {}", excerpt.mean(sites.count) < 1.5 ? "moves" : "move",
-                                format_bytes(bytes / std::min(sites.count, 1 / excerpt.mean(1)))),
-                    format_duration(sites.total / std::min(sites.count, 1 / excerpt.mean(1))),
-                    format_bandwidth(bytes / sites.total * 1e9), sites.others());
+        fmt::format("The host copies {} {}, at {}, which takes {}.{}",
+                    (sites.count > 1 ? "about " : "") + format_bytes(bytes / sites.count),
+                    program.how_often(sites.count), format_bandwidth(bytes / sites.total * 1e9),
+                    program.time(sites.total), sites.others());
     if (const Number rate = pinned_bytes_per_s(program); pageable && rate) {
       // Pinning costs about as much as a copy from pageable memory, so it pays only with reuse.
       if (!excerpt.has_steps && sites.count < 8) continue;
@@ -225,7 +235,7 @@ void find_slow_copies(const ProgramCase& program, ProgramFindings& findings) {
                  "non_blocking=True."
                : "Allocate the host's buffer once with cudaMallocHost, or pin it with "
                  "cudaHostRegister.",
-           sites.origin(), saved_by_copies(excerpt, true, *rate)});
+           sites.origin(), saved_by_copies(program, true, *rate)});
     } else if (!pageable && excerpt.has_steps) {
       // Hidden copies still take their time on the link.
       const double link_ns = excerpt.mean(std::max(direction_ns[Direction::host_to_device],
@@ -235,7 +245,7 @@ void find_slow_copies(const ProgramCase& program, ProgramFindings& findings) {
            "Copy on a stream of its own into a second buffer, so that the next step's data moves "
            "while this step computes. That needs data that does not depend on this step's result.",
            sites.origin(),
-           std::min(saved_by_copies(excerpt, false, 1e18), excerpt.duration_ns() - link_ns)});
+           std::min(saved_by_copies(program, false, 1e18), excerpt.duration_ns() - link_ns)});
     }
   }
 }
@@ -244,8 +254,7 @@ void find_fusable_chains(const ProgramCase& program, ProgramFindings& findings) 
   constexpr std::size_t most_replayed = 4;
   const Excerpt& excerpt = program.excerpt;
   const Schedule& schedule = excerpt.schedule;
-  std::vector<bool> counts(schedule.tasks.size());
-  excerpt.for_each_task([&](int index, const Task&) { counts[index] = true; });
+  const std::vector<bool> counts = excerpt.tasks_of_spans();
 
   // The chains that one change would mend: those that begin at one place, or else are alike.
   struct Family {
@@ -277,7 +286,7 @@ void find_fusable_chains(const ProgramCase& program, ProgramFindings& findings) 
   if (families.size() > most_replayed) families.resize(most_replayed);
 
   for (const Family* family : families) {
-    Replay replay(schedule);
+    Replay replay = program.replay();
     for (const Chain* chain : family->chains) fuse(schedule, *chain, replay);
     const Chain& chain = *family->longest;
     const Origin* origin = excerpt.origin_of(*schedule.tasks[chain[0].tasks[0]].event);
@@ -292,10 +301,10 @@ void find_fusable_chains(const ProgramCase& program, ProgramFindings& findings) 
         {"fusable_chain",
          fmt::format("{} elementwise operations in a row each read and write whole arrays.",
                      chain.size()),
-         fmt::format("{}, taking {}: {}.", program.each(family->count, "such chain"),
-                     format_duration(excerpt.mean(family->ns)), outline(chain)),
+         fmt::format("Such a chain runs {}, and takes {}: {}.", program.how_often(family->count),
+                     program.time(family->ns), outline(chain)),
          advice, origin != nullptr ? std::optional(*origin) : std::nullopt,
-         excerpt.saved_ns(replay)});
+         program.saved_ns(replay)});
   }
 }
 

@@ -13,6 +13,12 @@ Excerpt::Excerpt(const activity::Process& source, std::vector<Request> requests,
       has_steps(of_steps),
       recorded_(progress(Replay(schedule).ends())) {}
 
+std::vector<bool> Excerpt::tasks_of_spans() const {
+  std::vector<bool> inside(schedule.tasks.size());
+  for_each_task([&](int index, const Schedule::Task&) { inside[index] = true; });
+  return inside;
+}
+
 double Excerpt::duration_ns() const {
   double total_ns = 0;
   for (const StepSpan& span : spans) total_ns += static_cast<double>(span.duration_ns());

@@ -31,6 +31,7 @@ class Excerpt {
     }
   }
 
+  [[nodiscard]] std::vector<bool> tasks_of_spans() const;
   /// A sum over the spans, for one of them.
   [[nodiscard]] double mean(double sum) const { return sum / static_cast<double>(spans.size()); }
   [[nodiscard]] double duration_ns() const;

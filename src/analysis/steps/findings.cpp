@@ -9,12 +9,36 @@
 
 namespace kanalyze::analysis {
 
-std::string ProgramCase::each(double sum, std::string_view singular,
-                              std::string_view plural) const {
+/// Tracing makes the launch of a graph many times slower, which no change to the program would win.
+Replay ProgramCase::replay() const {
+  constexpr std::int64_t graph_launch_ns = 10'000;
+  const Schedule& schedule = excerpt.schedule;
+  Replay untraced(schedule);
+  for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
+    const Schedule::Task& task = schedule.tasks[i];
+    const Request& request = schedule.requests[task.request];
+    if (request.kind != CallKind::launch || request.work.size() < 2) continue;
+    if (task.part == Schedule::Part::call) {
+      untraced.set_duration(i, std::min(graph_launch_ns, task.end_ns - task.start_ns));
+    }
+    untraced.set_lags(i, Schedule::Link::launch, 0);
+    untraced.limit_lags(i, Schedule::Link::inside, 0);
+  }
+  return untraced;
+}
+
+double ProgramCase::saved_ns(const Replay& changed) const {
+  return std::max(0.0, excerpt.saved_ns(changed) - excerpt.saved_ns(replay()));
+}
+
+std::string ProgramCase::how_often(double sum) const {
   const double mean = excerpt.mean(sum);
-  if (!excerpt.has_steps) return counted(std::llround(mean), singular, plural);
-  if (mean >= 0.75) return counted(std::llround(mean), singular, plural) + " a step";
-  return fmt::format("{} every {} steps", counted(1, singular), std::max(2LL, llround(1 / mean)));
+  if (mean < 0.67) return fmt::format("once in {} steps", std::llround(1 / mean));
+  const std::int64_t times = std::llround(mean);
+  return (times == 1   ? "once"
+          : times == 2 ? "twice"
+                       : counted(times, "time")) +
+         (excerpt.has_steps ? " a step" : "");
 }
 
 std::string ProgramCase::time(double sum_ns) const {
@@ -42,7 +66,7 @@ std::optional<Origin> Sites::origin() const {
 
 std::string Sites::others() const {
   if (sites_.size() < 2 || total <= 0) return "";
-  return fmt::format(" They come from {} places, and this one has {} of that.", sites_.size(),
+  return fmt::format(" Of the {} places that do so, this one has {}.", sites_.size(),
                      format_percent(100 * top().weight / total));
 }
 

@@ -19,9 +19,12 @@ struct ProgramCase {
   Number pcie_bytes_per_s;
   bool is_pytorch = false;
 
-  /// "3 calls a step" for a sum over the excerpt's steps, or "3 calls" without steps.
-  [[nodiscard]] std::string each(double sum, std::string_view singular,
-                                 std::string_view plural = {}) const;
+  /// A replay to make a change in, and what that change saves.
+  [[nodiscard]] Replay replay() const;
+  [[nodiscard]] double saved_ns(const Replay& changed) const;
+
+  /// "twice a step" for a sum over the excerpt's steps, or "twice" without steps.
+  [[nodiscard]] std::string how_often(double sum) const;
   /// "1.2 ms a step" likewise.
   [[nodiscard]] std::string time(double sum_ns) const;
   [[nodiscard]] const std::string& function(const Request& request) const {

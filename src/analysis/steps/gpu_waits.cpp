@@ -45,13 +45,14 @@ Stay longest_stay(const Schedule& schedule, const Task& work, std::int64_t from_
 void GpuWaits::add(const Excerpt& excerpt) {
   const Schedule& schedule = excerpt.schedule;
   has_steps_ = has_steps_ || excerpt.has_steps;
-  std::vector<bool> counts(schedule.tasks.size());
-  excerpt.for_each_task([&](int index, const Task&) { counts[index] = true; });
+  const std::vector<bool> counts = excerpt.tasks_of_spans();
+  // What came before the first step is start-up.
+  const std::int64_t from_ns = std::max<std::int64_t>(1, excerpt.spans.front().start_ns);
   std::int64_t busy_until_ns = 0;
   for (const int index : schedule.order) {
     const Task& task = schedule.tasks[index];
     if (task.part != Schedule::Part::work) continue;
-    if (counts[index] && busy_until_ns > 0 && task.start_ns > busy_until_ns &&
+    if (counts[index] && busy_until_ns >= from_ns && task.start_ns > busy_until_ns &&
         schedule.is_bound_by(task, Schedule::Link::launch) &&
         in_region(busy_until_ns, task.start_ns)) {
       add_gap(excerpt, task, busy_until_ns);

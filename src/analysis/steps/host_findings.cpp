@@ -18,7 +18,7 @@ using Task = Schedule::Task;
 // A framework takes up to this long from one launch to the next. More is the program's own work.
 constexpr std::int64_t dispatch_ns = 150'000;
 // From one kernel of a graph to the next, on an H100.
-constexpr std::int64_t graph_gap_ns = 1000;
+constexpr std::int64_t graph_gap_ns = 400;
 // A read of more than this moves data, as opposed to a loss, a flag or a residual.
 constexpr std::int64_t few_bytes = 4096;
 
@@ -113,7 +113,7 @@ void find_launch_bound(const ProgramCase& program, ProgramFindings& findings) {
   const Excerpt& excerpt = program.excerpt;
   const Schedule& schedule = excerpt.schedule;
   if (!excerpt.has_steps) return;
-  Replay replay(schedule);
+  Replay replay = program.replay();
   std::vector<bool> captured(schedule.requests.size());
   int first = 0, launches = 0;
   const auto close = [&](int end) {
@@ -144,14 +144,15 @@ void find_launch_bound(const ProgramCase& program, ProgramFindings& findings) {
     work_ns += static_cast<double>(task.end_ns - task.start_ns);
     late += schedule.is_bound_by(task, Link::launch) ? 1 : 0;
   });
-  const double saved_ns = excerpt.saved_ns(replay);
-  // A graph is much work for a few per cent.
-  if (sites.count == 0 || saved_ns < 0.05 * excerpt.duration_ns()) return;
+  const double saved_ns = program.saved_ns(replay);
+  // A graph is much work for a few per cent, and a GPU that is seldom late has another cause.
+  const double least_share = late >= 0.25 * sites.count ? 0.05 : 0.15;
+  if (sites.count == 0 || saved_ns < least_share * excerpt.duration_ns()) return;
   findings.push_back(
       {"launch_bound", "The step is many short launches, and the GPU idles between them.",
-       fmt::format("{} run for {} on average, and the GPU waits for the host before {} of them.",
-                   program.each(sites.count, "launch", "launches"),
-                   format_duration(work_ns / sites.count),
+       fmt::format("The host launches {}. A launch runs for {} on average, and the GPU is idle "
+                   "before {} of them.",
+                   program.how_often(sites.count), format_duration(work_ns / sites.count),
                    format_percent(100 * late / sites.count)),
        program.is_pytorch
            ? "Replay the step as a CUDA graph: torch.compile(mode=\"reduce-overhead\"), or "
@@ -178,22 +179,26 @@ void find_waits(const ProgramCase& program, ProgramFindings& findings) {
       sites.add(schedule.requests[task.request], idle_after(schedule, index));
     });
     if (sites.count == 0) continue;
-    Replay replay(schedule);
+    Replay replay = program.replay();
     for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
       if (!is_it(schedule.tasks[i])) continue;
       replay.cut(i, Link::wait);
       replay.limit_lags(i, Link::inside, 0);
+      for (int own = schedule.first_tasks[schedule.tasks[i].request]; own < i; ++own) {
+        replay.set_duration(own, 0);
+        replay.limit_lags(own, Link::queue, 0);
+        replay.limit_lags(own, Link::launch, 0);
+      }
     }
-    const std::string evidence =
-        fmt::format("The host waits {}, in {}, after which the GPU idles for {}.{}",
-                    program.each(sites.count, "time"), program.function(sites.heaviest()),
-                    program.time(sites.total), sites.others());
+    const std::string evidence = fmt::format(
+        "It waits {}, in {}, and the GPU then idles for {}.{}", program.how_often(sites.count),
+        program.function(sites.heaviest()), program.time(sites.total), sites.others());
     if (why == Wait::needless) {
       findings.push_back(
           {"needless_sync", "The host waits for the GPU, and then copies nothing back.", evidence,
            "The stream keeps the launches in order without it. Remove the wait, unless the host "
            "reads a timer or mapped memory there, or hands the data to another process.",
-           sites.origin(), excerpt.saved_ns(replay)});
+           sites.origin(), program.saved_ns(replay)});
     } else {
       findings.push_back(
           {"read_back", "The host waits to read a few bytes, and the GPU runs dry meanwhile.",
@@ -203,7 +208,7 @@ void find_waits(const ProgramCase& program, ProgramFindings& findings) {
                  "only every so many steps."
                : "Keep the value on the GPU, test it only every so many steps, or copy it to "
                  "pinned memory with cudaMemcpyAsync and read it a step later.",
-           sites.origin(), excerpt.saved_ns(replay)});
+           sites.origin(), program.saved_ns(replay)});
     }
   }
 }
@@ -222,7 +227,7 @@ void find_allocations(const ProgramCase& program, ProgramFindings& findings) {
   });
   // A cache that is still filling allocates now and then.
   if (excerpt.mean(sites.count) < 0.5) return;
-  Replay replay(schedule);
+  Replay replay = program.replay();
   for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
     if (!allocates(program, schedule.requests[schedule.tasks[i].request])) continue;
     replay.set_duration(i, 0);
@@ -230,17 +235,17 @@ void find_allocations(const ProgramCase& program, ProgramFindings& findings) {
     replay.cut(i, Link::wait);
   }
   findings.push_back(
-      {"allocation_in_step", "Each step allocates or frees memory.",
-       fmt::format("The host spends {} in {}, such as {}.{}{}", program.time(sites.total),
-                   counted(std::llround(excerpt.mean(sites.count)), "call"),
-                   program.function(sites.heaviest()), sites.others(),
-                   frees ? " A free also waits until the GPU is idle." : ""),
+      {"allocation_in_step", "The step allocates or frees memory.",
+       fmt::format("It does so {}, with calls such as {}, which take {}{}.{}",
+                   program.how_often(sites.count), program.function(sites.heaviest()),
+                   program.time(sites.total),
+                   frees ? " (a free first waits until the GPU is idle)" : "", sites.others()),
        program.is_pytorch
            ? "Do not call torch.cuda.empty_cache() in the step. If sizes vary, set "
              "PYTORCH_ALLOC_CONF=expandable_segments:True."
            : "Allocate once before the loop, or use cudaMallocAsync and cudaFreeAsync with a pool "
              "that keeps its memory.",
-       sites.origin(), excerpt.saved_ns(replay)});
+       sites.origin(), program.saved_ns(replay)});
 }
 
 }  // namespace kanalyze::analysis

@@ -1,6 +1,7 @@
 #include "analysis/steps/loops.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <tuple>
 
@@ -54,7 +55,7 @@ bool is_the_step(const Loop& inner, const Loop& outer, std::int64_t own_kernels)
   const bool ends_in_a_wait = ratio(inner.rounds_with_waits, inner.rounds) >= 0.9;
   const bool is_long = inner.round.launches >= 20;
   if (rounds >= 100) return share >= 0.4;
-  if (rounds >= 7) return (ends_in_a_wait && share >= 0.75) || (own_kernels <= 3 && share >= 0.85);
+  if (rounds >= 7) return (ends_in_a_wait || (is_long && own_kernels <= 3)) && share >= 0.8;
   return share >= 0.9 && is_long && (ends_in_a_wait || own_kernels == 0);
 }
 
@@ -103,20 +104,25 @@ bool Mix::resembles(const Mix& other) const {
 }
 
 std::optional<LaunchSequence::Keys> LaunchSequence::keys_of(const Request& request) const {
-  std::uint64_t kernel = 0, shaped = 0;
+  std::uint64_t kernel = 0, shaped = 0, placed = 0;
   for (const activity::Event& work : request.work) {
     if (work.kind != activity::Kind::kernel) continue;
     kernel += hash(work.name);
     shaped += hash(hash(work.name) + work.shape);
+    placed += hash(hash(hash(work.name)) + work.origin);
   }
   if (kernel == 0) return std::nullopt;
-  return Keys{kernel, shaped, hash(kernel + hash(last_key_))};
+  const auto last = last_launches_.find(kernel);
+  const std::int64_t ago = last != last_launches_.end() ? total_.launches - last->second : 0;
+  return Keys{kernel, shaped, placed, hash(kernel + hash(last_key_)),
+              hash(~kernel + std::bit_width(static_cast<std::uint64_t>(ago)))};
 }
 
 void LaunchSequence::add(const Request& request, const std::optional<Keys>& keys) {
   if (request.makes_host_wait()) ++total_.waits;
   if (!keys) return;
   last_key_ = keys->front();
+  last_launches_[last_key_] = total_.launches;
   for (const activity::Event& work : request.work) {
     if (work.kind != activity::Kind::kernel) continue;
     std::uint64_t variant = hash(work.name);

@@ -28,8 +28,9 @@ struct Mix {
 /// Follows the requests of one process.
 class LaunchSequence {
  public:
-  /// A launch as its kernel, as that with its grid, and as that with the kernel before it.
-  using Keys = std::array<std::uint64_t, 3>;
+  /// A launch as its kernel alone, and as that with its grid, its origin, the kernel before it, and
+  /// about how long ago it last ran.
+  using Keys = std::array<std::uint64_t, 5>;
 
   explicit LaunchSequence(const activity::Process& process) : shapes_(process.shapes) {}
 
@@ -42,6 +43,7 @@ class LaunchSequence {
   std::span<const activity::Shape> shapes_;
   Mix total_;
   std::uint64_t last_key_ = 0;
+  std::unordered_map<std::uint64_t, std::int64_t> last_launches_;  ///< By kernel.
 };
 
 struct Loop {

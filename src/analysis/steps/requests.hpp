@@ -22,7 +22,9 @@ struct Request {
 
   [[nodiscard]] bool has_call() const { return call.kind == activity::Kind::call; }
   [[nodiscard]] bool makes_host_wait() const {
-    return kind == CallKind::synchronize || kind == CallKind::blocking_copy;
+    const bool stays_on_gpu =
+        !work.empty() && work[0].direction == activity::Direction::device_to_device;
+    return kind == CallKind::synchronize || (kind == CallKind::blocking_copy && !stays_on_gpu);
   }
   [[nodiscard]] std::size_t size() const { return 1 + work.size(); }
 };

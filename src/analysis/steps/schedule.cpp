@@ -164,6 +164,11 @@ class Builder {
     if (synchronizes && request.order == Order::host_awaits_event) {
       if (const auto mark = events_.find(request.event); mark != events_.end()) return mark->second;
     }
+    // A small copy from pageable memory waits for its stream, though not for itself.
+    if (request.kind == CallKind::blocking_copy && request.makes_host_wait() &&
+        !request.work.empty()) {
+      return frontier(request.work[0].lane);
+    }
     if (request.kind == CallKind::release || request.order == Order::host_awaits_all) {
       Tasks all;
       for (const auto& [stream, tail] : tails_) {
