@@ -108,6 +108,13 @@ TEST_CASE("a step is found where no kernel comes only once in it") {
   CHECK(survey_of(step).steps.value().launches == 24);
 }
 
+TEST_CASE("time outside the region is no part of a step") {
+  const Survey survey =
+      survey_of([](Program& p, bool) { p.launch("a", 100), p.synchronize(), p.pause(5000); });
+  CHECK(survey.steps.value().duration_ns == 109 * us);
+  CHECK(survey.gpu_waits.at(0).total_ns == 19 * 9 * us);
+}
+
 TEST_CASE("a run that repeats nothing has no steps but a critical path") {
   Program program;
   for (int i = 0; i < 40; ++i) program.launch("k" + std::to_string(i), 100);

@@ -64,6 +64,13 @@ class SyntheticProgram {
     streams_[waiter] = std::max(streams_[waiter], streams_[stream]);
   }
 
+  /// Time that lies outside the region.
+  void pause(double us) {
+    region_.back()[1] = now_ns_;
+    host(us);
+    region_.push_back({now_ns_, 0});
+  }
+
   void allocate(double us) {
     host(us);
     call("cudaMalloc", now_ns_ - ns(us));
@@ -71,6 +78,10 @@ class SyntheticProgram {
 
   [[nodiscard]] Survey survey(const analysis::Board& board = {}) const {
     activity::Run run{first_ns, std::max(now_ns_, idle_ns()), {{}}, {process_}};
+    if (region_.size() > 1) {
+      run.region = region_;
+      run.region.back()[1] = run.end_ns;
+    }
     std::vector<activity::Event> events = events_;
     std::ranges::stable_sort(events, {}, &activity::Event::start_ns);
     run.for_each_event = [&](const activity::Run::Visitor& visit) {
@@ -133,6 +144,7 @@ class SyntheticProgram {
   std::vector<activity::Event> events_;
   std::map<std::uint32_t, std::int64_t> streams_;
   std::vector<std::int64_t> ends_;
+  std::vector<std::array<std::int64_t, 2>> region_ = {{first_ns, 0}};
   std::int64_t now_ns_ = first_ns;
   std::uint32_t correlation_ = 0;
 };

@@ -8,6 +8,7 @@
 #include "analysis/steps/findings.hpp"
 #include "analysis/steps/gpu_waits.hpp"
 #include "analysis/steps/step_figures.hpp"
+#include "analysis/survey/region_clock.hpp"
 #include "analysis/survey/timeline.hpp"
 #include "analysis/survey/verdict.hpp"
 
@@ -27,12 +28,14 @@ std::vector<StepSpan> choose_steps(const FoundSteps& found) {
   // The very last one lacks what follows its last kernel.
   const auto last = found.recent.rbegin() + (found.recent.size() > 1 ? 1 : 0);
   const bool vary = found.high_ns > 2 * found.duration_ns;
+  const double longest_ns =
+      found.duration_ns + std::max(0.1 * found.duration_ns, 4 * (found.duration_ns - found.low_ns));
   for (auto step = last; step != found.recent.rend(); ++step) {
     const std::int64_t size = last->end_request - step->first_request + last->first_launch +
                               last->launches - step->first_launch;
     if (size > std::int64_t{excerpt_size - 2 * margin_size} && !spans.empty()) break;
     const auto ns = static_cast<double>(step->duration_ns());
-    if (ns <= 2 * found.duration_ns || vary) spans.push_back(*step);
+    if (ns <= longest_ns || vary) spans.push_back(*step);
   }
   if (spans.empty()) spans.push_back(*last);
   std::ranges::reverse(spans);
@@ -56,14 +59,15 @@ struct Backlog {
 
 class Analysis {
  public:
-  Analysis(const activity::Run& run, const Grouping& grouping, const std::vector<Board>& boards,
-           Survey& survey)
+  Analysis(const activity::Run& run, const RegionClock& clock, const Grouping& grouping,
+           const std::vector<Board>& boards, Survey& survey)
       : run_(run),
+        clock_(clock),
         grouping_(grouping),
         boards_(boards),
         survey_(survey),
         processes_(run.processes.size()),
-        waits_(run, labels_),
+        waits_(labels_),
         heavy_(std::min(survey.kernels.size(), most_shortened)) {
     std::map<std::string_view, std::size_t> indices;
     for (const SurveyKernel& kernel : survey.kernels) {
@@ -74,8 +78,7 @@ class Analysis {
       group.critical_ns = 0;
       kernel_of_group_.push_back(indices.at(group.mangled));
     }
-    // The parts of a region are not one timeline.
-    if (run.region.size() <= 1) found_ = find_steps(run);
+    found_ = find_steps(run);
     if (found_) spans_ = choose_steps(*found_);
   }
 
@@ -95,9 +98,7 @@ class Analysis {
     if (found_) {
       add_steps();
     } else {
-      survey_.unknown["steps"] = run_.region.size() > 1
-                                     ? "The region has several parts."
-                                     : "No sequence of launches repeats for much of the run.";
+      survey_.unknown["steps"] = "No sequence of launches repeats for much of the run.";
     }
     survey_.gpu_waits = waits_.longest();
     if (survey_.steps) survey_.steps->verdict = step_verdict(survey_);
@@ -248,7 +249,9 @@ class Analysis {
     for (std::size_t i = 0; i < curves.size(); ++i)
       survey_.kernels[i].shortening->step_ns = curves[i];
     add_findings(index, excerpt, found_->duration_ns);
-    add_step_energy(survey_.steps->power, *found_, boards_of(excerpt));
+    add_step_energy(survey_.steps->power, *found_,
+                    clock_.when(found_->first.start_ns - run_.start_ns),
+                    clock_.when(found_->recent.back().end_ns - run_.start_ns), boards_of(excerpt));
   }
 
   [[nodiscard]] std::vector<const Board*> boards_of(const Excerpt& excerpt) const {
@@ -270,6 +273,7 @@ class Analysis {
   }
 
   const activity::Run& run_;
+  const RegionClock& clock_;
   const Grouping& grouping_;
   const std::vector<Board>& boards_;
   Survey& survey_;
@@ -292,8 +296,23 @@ class Analysis {
 
 void analyze_steps(const activity::Run& run, const Grouping& grouping,
                    const std::vector<Board>& boards, Survey& survey) {
-  Analysis analysis(run, grouping, boards, survey);
-  for_each_request(run, [&](std::size_t process, Request& next) { analysis.add(process, next); });
+  const RegionClock clock(run);
+  activity::Run closed_up = run;
+  if (!run.region.empty()) {
+    // The time between the parts of a region is cut out. Kernels keep their durations and groups.
+    closed_up.for_each_event = [&](const activity::Run::Visitor& visit) {
+      run.for_each_event([&](std::size_t process, activity::Event event) {
+        const std::int64_t duration_ns = duration_of(event);
+        event.start_ns = run.start_ns + clock(event.start_ns);
+        event.end_ns =
+            event.on_gpu() ? event.start_ns + duration_ns : run.start_ns + clock(event.end_ns);
+        visit(process, event);
+      });
+    };
+  }
+  Analysis analysis(closed_up, clock, grouping, boards, survey);
+  for_each_request(closed_up,
+                   [&](std::size_t process, Request& next) { analysis.add(process, next); });
   analysis.finish();
 }
 

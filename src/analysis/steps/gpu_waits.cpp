@@ -53,18 +53,11 @@ void GpuWaits::add(const Excerpt& excerpt) {
     const Task& task = schedule.tasks[index];
     if (task.part != Schedule::Part::work) continue;
     if (counts[index] && busy_until_ns >= from_ns && task.start_ns > busy_until_ns &&
-        schedule.is_bound_by(task, Schedule::Link::launch) &&
-        in_region(busy_until_ns, task.start_ns)) {
+        schedule.is_bound_by(task, Schedule::Link::launch)) {
       add_gap(excerpt, task, busy_until_ns);
     }
     busy_until_ns = std::max(busy_until_ns, task.end_ns);
   }
-}
-
-bool GpuWaits::in_region(std::int64_t from_ns, std::int64_t to_ns) const {
-  if (run_.region.empty()) return true;
-  const auto span = std::ranges::lower_bound(run_.region, to_ns, {}, [](auto& s) { return s[1]; });
-  return span != run_.region.end() && (*span)[0] <= from_ns;
 }
 
 void GpuWaits::add_gap(const Excerpt& excerpt, const Task& next, std::int64_t from_ns) {
@@ -79,9 +72,10 @@ void GpuWaits::add_gap(const Excerpt& excerpt, const Task& next, std::int64_t fr
       work.kind == activity::Kind::kernel
           ? labels_.at(excerpt.process.kernels[work.name])
           : activity::direction_names.at(static_cast<std::size_t>(work.direction));
+  const Origin* after = stay.in_call ? nullptr : excerpt.origin_of(*stay.before->event);
   const Place place = place_of(origin);
 
-  auto& [wait, longest_ns] = sites_[{call, place, place == Place() ? what : ""}];
+  auto& [wait, longest_ns] = sites_[{call, place, place_of(after), place == Place() ? what : ""}];
   const std::int64_t gap_ns = next.start_ns - from_ns;
   if (excerpt.has_steps) {
     wait.step_count = wait.step_count.value_or(0) + excerpt.mean(1);
@@ -96,11 +90,8 @@ void GpuWaits::add_gap(const Excerpt& excerpt, const Task& next, std::int64_t fr
   longest_ns = rank_ns;
   wait.origin = copy_of(origin);
   wait.next = what;
-  if (stay.in_call) {
-    wait.call = call;
-  } else {
-    wait.after = copy_of(excerpt.origin_of(*stay.before->event));
-  }
+  wait.after = copy_of(after);
+  if (stay.in_call) wait.call = call;
 }
 
 std::vector<GpuWait> GpuWaits::longest() const {

@@ -17,8 +17,8 @@ using Labels = std::map<std::string_view, std::string_view>;
 
 class GpuWaits {
  public:
-  /// The run and the labels must outlive it.
-  GpuWaits(const activity::Run& run, const Labels& labels) : run_(run), labels_(labels) {}
+  /// The labels must outlive it.
+  explicit GpuWaits(const Labels& labels) : labels_(labels) {}
 
   /// Adds to the figures of a step or of the run, as the excerpt is of steps or not.
   void add(const Excerpt& excerpt);
@@ -32,12 +32,10 @@ class GpuWaits {
   };
 
   void add_gap(const Excerpt& excerpt, const Schedule::Task& next, std::int64_t from_ns);
-  [[nodiscard]] bool in_region(std::int64_t from_ns, std::int64_t to_ns) const;
 
-  const activity::Run& run_;
   const Labels& labels_;
-  /// By the call, the place, and where there is no place the work that came next.
-  std::map<std::tuple<std::string_view, Place, std::string_view>, Site> sites_;
+  /// By the call, its place, the place before, and where there is no place the work that came next.
+  std::map<std::tuple<std::string_view, Place, Place, std::string_view>, Site> sites_;
   bool has_steps_ = false;
 };
 

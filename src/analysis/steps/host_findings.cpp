@@ -150,10 +150,12 @@ void find_launch_bound(const ProgramCase& program, ProgramFindings& findings) {
   if (sites.count == 0 || saved_ns < least_share * excerpt.duration_ns()) return;
   findings.push_back(
       {"launch_bound", "The step is many short launches, and the GPU idles between them.",
-       fmt::format("The host launches {}. A launch runs for {} on average, and the GPU is idle "
-                   "before {} of them.",
+       fmt::format("The host launches {}, and a launch runs for {} on average. {}",
                    program.how_often(sites.count), format_duration(work_ns / sites.count),
-                   format_percent(100 * late / sites.count)),
+                   late >= 0.05 * sites.count
+                       ? fmt::format("The GPU waits for the host before {} of them.",
+                                     format_percent(100 * late / sites.count))
+                       : "The gaps between them are shorter in a graph."),
        program.is_pytorch
            ? "Replay the step as a CUDA graph: torch.compile(mode=\"reduce-overhead\"), or "
              "torch.cuda.graph."

@@ -8,15 +8,15 @@
 
 namespace kanalyze::analysis {
 
-void add_step_energy(StepPower& power, const FoundSteps& steps,
-                     const std::vector<const Board*>& boards) {
+void add_step_energy(StepPower& power, const FoundSteps& steps, std::int64_t from_ns,
+                     std::int64_t to_ns, const std::vector<const Board*>& boards) {
   const auto give_up = [&](const std::string& reason) {
     for (const char* field : {"energy_j", "mean_power_w", "error_pct", "sm_clock_hz"}) {
       power.unknown[field] = reason;
     }
     if (!power.resolution_ns) power.unknown["resolution_ns"] = reason;
   };
-  const std::int64_t from_ns = steps.first.start_ns, to_ns = steps.recent.back().end_ns;
+
   double watts = 0, error = 0, clocks_hz = 0, clocks = 0;
   for (const Board* board : boards) {
     if (board->updates.empty()) return give_up(board->problem);

@@ -25,7 +25,8 @@ struct Board {
 };
 
 /// Fills in the energy, power and clock of `steps` on `boards`, or says why they are unknown.
-void add_step_energy(StepPower& power, const FoundSteps& steps,
-                     const std::vector<const Board*>& boards);
+/// The times are those of the first step's start and the last one's end, on the boards' clock.
+void add_step_energy(StepPower& power, const FoundSteps& steps, std::int64_t from_ns,
+                     std::int64_t to_ns, const std::vector<const Board*>& boards);
 
 }  // namespace kanalyze::analysis
