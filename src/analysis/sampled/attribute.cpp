@@ -182,7 +182,15 @@ class GpuSweep {
                "kanalyze before mpirun; otherwise use a GPU of your own.",
                device_, format_duration(foreign_ns_))});
     }
-    if (gpu.lost_ns > 0.05 * gpu.duration_ns || gpu.impossible_samples > 10 + gpu.samples / 20) {
+    if (gpu.samples == 0 && gpu.duration_ns > 0) {
+      warnings.push_back(
+          {Code("no_samples"),
+           fmt::format(
+               "No sample of GPU {} covers the program's {} of work there. Another kanalyze may "
+               "have had the counters, or the work was too brief: repeat it in a loop.",
+               device_, format_duration(gpu.duration_ns))});
+    } else if (gpu.lost_ns > 0.05 * gpu.duration_ns ||
+               gpu.impossible_samples > 10 + gpu.samples / 20) {
       warnings.push_back(
           {Code("samples_lost"),
            fmt::format(

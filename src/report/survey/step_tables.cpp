@@ -55,10 +55,10 @@ std::vector<Saving> savings_of(const Survey& survey) {
                        fmt::format("{} {} {}", finding.summary, finding.evidence, finding.advice),
                        finding.saved_ns, finding.speedup});
   }
-  for (const Gain& gain : survey.gains.value_or(std::vector<Gain>())) {
+  // Without steps, the kernels' gains have a table of their own.
+  for (const Gain& gain : survey.steps&& survey.gains ? *survey.gains : std::vector<Gain>()) {
     savings.push_back({gain.finding, gain.label, gain.summary + " " + gain.advice,
-                       survey.steps ? gain.step_saved_ns : gain.saved_ns,
-                       survey.steps ? gain.step_speedup : gain.run_speedup});
+                       gain.step_saved_ns, gain.step_speedup});
   }
   std::erase_if(savings,
                 [](const Saving& saving) { return saving.saved_ns <= 0 && saving.saved_ns; });

@@ -8,7 +8,7 @@ namespace kanalyze::report {
 
 /// Sentences only. The survey must have steps.
 Table step_table(const Survey& survey);
-/// The program's findings and the kernels', by what they would save a step or the run.
+/// The program's findings, and for a step the kernels' too, by what they would save.
 Table savings_table(const Survey& survey, bool all);
 /// Unless `all` is set, only waits that take a noticeable part of the step or run.
 Table gpu_waits_table(const Survey& survey, bool all);

@@ -19,6 +19,20 @@ namespace {
 constexpr auto right = Table::Align::right;
 constexpr std::size_t most_calls = 8, most_gains = 5;
 
+/// What the measured launches could not tell; empty when they have gains and cover everything.
+std::string gains_caveat(const Survey& survey) {
+  if (survey.gains_cover_pct == 0)
+    return "Unknown: no measured launch has the counters that findings need.";
+  Phrases sentences;
+  if (survey.gains_cover_pct < 99.95) {
+    sentences.add(fmt::format("Only {} of kernel time was examined.",
+                              format_percent(survey.gains_cover_pct)));
+  }
+  if (survey.gains->empty())
+    sentences.add("The measured kernels have no finding with an estimated gain.");
+  return sentences.joined(" ");
+}
+
 Table gains_table(const Survey& survey, bool all) {
   const std::vector<Gain>& gains = *survey.gains;
   Table table{"What would gain most overall (estimates)",
@@ -31,18 +45,9 @@ Table gains_table(const Survey& survey, bool all) {
   if (survey.verdict.bound != "kernels") {
     table.notes.push_back("More is to be gained outside the kernels. " + survey.verdict.reason);
   }
-  if (survey.gains_cover_pct == 0) {
-    table.notes.emplace_back("Unknown: no measured launch has the counters that findings need.");
-    return table;
-  }
-  if (survey.gains_cover_pct < 99.95) {
-    table.notes.push_back(fmt::format("Only {} of kernel time was examined.",
-                                      format_percent(survey.gains_cover_pct)));
-  }
-  if (gains.empty()) {
-    table.notes.emplace_back("The measured kernels have no finding with an estimated gain.");
-    return table;
-  }
+  if (std::string caveat = gains_caveat(survey); !caveat.empty())
+    table.notes.push_back(std::move(caveat));
+  if (gains.empty()) return table;
   table.notes.push_back(fmt::format("Among the kernels, start with {}: {} {}", gains[0].label,
                                     gains[0].summary, gains[0].advice));
   for (const Gain& gain : first(gains, most_gains, all, table)) {
@@ -160,7 +165,13 @@ std::vector<Table> survey_tables(const Report& report, bool all) {
   if (survey.steps) tables.push_back(step_table(survey));
   if (!survey.steps && survey.gains) tables.push_back(gains_table(survey, all));
   if (!survey.steps) add(time_table(survey));
-  if (survey.steps || !survey.findings.empty()) add(savings_table(survey, all));
+  if (survey.steps && survey.gains) {
+    tables.push_back(savings_table(survey, all));
+    if (std::string caveat = gains_caveat(survey); !caveat.empty())
+      tables.back().notes.push_back(std::move(caveat));
+  } else if (!survey.findings.empty()) {
+    add(savings_table(survey, all));
+  }
   if (has_lines(survey) && (survey.steps || all))
     add(group_table(report, GroupBy::line, is_top ? 4 : 6, all));
   const std::size_t most_kernels = is_top ? 6 : survey.steps ? 10 : 15;
