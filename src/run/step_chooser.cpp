@@ -8,6 +8,7 @@
 #include "analysis/survey/kernel_tally.hpp"
 #include "base/log.hpp"
 #include "journal/codec.hpp"
+#include "model/kernel_filter.hpp"
 #include "model/names.hpp"
 #include "model/region.hpp"
 #include "run/origins/region.hpp"
@@ -57,6 +58,15 @@ std::vector<KernelInStep> kernels_in_last_step(const activity::Run& run, const F
   return kernels;
 }
 
+bool has_matching_kernel(const activity::Run& run, const Options& options) {
+  const KernelFilter filter(options.kernel_names);
+  return std::ranges::any_of(run.processes, [&](const activity::Process& process) {
+    return std::ranges::any_of(process.kernels, [&](const std::string& mangled) {
+      return filter.matches(kernel_name(mangled), mangled);
+    });
+  });
+}
+
 double time_of(const Survey& survey, const auto& by_mangled) {
   double total_ns = 0;
   for (const SurveyKernel& kernel : survey.kernels) {
@@ -83,6 +93,15 @@ void StepChooser::follow(const journal::Journals& journals, const std::function<
   }
 }
 
+/// A job with no regular step must end too. Its survey is good enough once it shows nothing new.
+bool StepChooser::has_seen_enough(const activity::Run& run) {
+  constexpr std::int64_t enough_ns = 10'000'000'000;
+  std::size_t kernels = 0;
+  for (const activity::Process& process : run.processes) kernels += process.kernels.size();
+  if (std::exchange(kernels_seen_, kernels) != kernels) last_new_kernel_ns_ = run.end_ns;
+  return run.end_ns - last_new_kernel_ns_ >= enough_ns && has_matching_kernel(run, plan_.options);
+}
+
 journal::StepAnswer StepChooser::decide(const journal::Journals& journals, std::size_t asker) {
   const Options& options = plan_.options;
   const auto has_launched = [](const auto& process) { return !process.traced_kernels.empty(); };
@@ -93,13 +112,18 @@ journal::StepAnswer StepChooser::decide(const journal::Journals& journals, std::
   if (!can_measure && !options.kill) return {};
 
   activity::Run run = journal::trace_of(journals);
-  const auto steps = keep_region(run, journals) ? analysis::find_steps(run) : std::nullopt;
+  if (!keep_region(run, journals)) return {.ask_again = true};
+  const auto steps = analysis::find_steps(run);
   log_debug("asked for a step:",
             steps ? fmt::format("{} of {} launches, the last after {}", steps->count,
                                 steps->launches, steps->recent.back().first_launch)
                   : "none");
-  if (!steps || !is_steady(*steps)) return {.ask_again = true};
-  if (!can_measure) return {.stop = true};
+  const bool may_stop = options.kill && has_seen_enough(run);
+  if (!steps || !is_steady(*steps)) return {.ask_again = !may_stop, .stop = may_stop};
+  if (!can_measure) {
+    const bool stop = has_matching_kernel(run, options);
+    return {.ask_again = !stop, .stop = stop};
+  }
 
   const std::vector<KernelInStep> kernels = kernels_in_last_step(run, *steps);
   Survey step;

@@ -28,9 +28,12 @@ class StepChooser {
 
  private:
   journal::StepAnswer decide(const journal::Journals& journals, std::size_t asker);
+  bool has_seen_enough(const activity::Run& run);
 
   const Plan& plan_;
   std::map<std::filesystem::path, std::int64_t> answered_;
+  std::size_t kernels_seen_ = 0;
+  std::int64_t last_new_kernel_ns_ = 0;
   journal::StepAnswer chosen_;
   std::map<std::string, std::vector<Representative>> representatives_;
 };

@@ -1,5 +1,7 @@
 #include "inject/probes/counters/program/timing_events.hpp"
 #include "inject/probes/counters/select/selector.hpp"
+#include "inject/probes/origins/scopes.hpp"
+#include "inject/probes/step/repetition.hpp"
 #include "support/catch.hpp"
 
 namespace kanalyze::inject {
@@ -112,6 +114,39 @@ TEST_CASE("a thread gets the main thread's ranges but not another worker's") {
   CHECK(ranges.pop(3, "") == 0);
   CHECK(ranges.pop(3, "") == -1);
   CHECK(labels(ranges.around(3, main)) == Words{"backward"});
+}
+
+TEST_CASE("a crowded process keeps the numbers of its layers but not of new steps") {
+  journal::OriginTables tables;
+  Scopes scopes(tables);
+  for (int step = 0; step < 10; ++step) {
+    if (step == 5) scopes.economise();
+    for (int layer = 0; layer < 8; ++layer) {
+      scopes.add_open(
+          {{{"", "step " + std::to_string(step)}, {"", "layer " + std::to_string(layer)}}});
+    }
+  }
+  CHECK(tables.range_lists.size() == 6 * 8);
+  CHECK(tables.range_lists.back() == Words{"step #", "layer 7"});
+}
+
+TEST_CASE("a loop counts as settled only once it waits and no longer allocates") {
+  constexpr std::int64_t round_ns = 20'000'000;
+  const auto first_question = [](bool waits, int allocating_rounds) {
+    Repetition repetition;
+    for (int round = 0; round < 1000; ++round) {
+      const std::int64_t time_ns = (round + 1) * round_ns;
+      if (round < allocating_rounds) repetition.allocated(1, time_ns);
+      for (const std::uintptr_t kernel : {1, 2, 3}) {
+        if (repetition.launches(kernel, time_ns)) return round;
+      }
+      if (waits) repetition.waited();
+    }
+    return -1;
+  };
+  CHECK(first_question(true, 0) == 4);
+  CHECK(first_question(true, 200) == 201);
+  CHECK(first_question(false, 0) == 50);
 }
 
 TEST_CASE("only a timed interval that includes an interruption counts as disturbed") {

@@ -6,6 +6,7 @@
 
 #include "analysis/survey/calls.hpp"
 #include "analysis/survey/kernel_tally.hpp"
+#include "analysis/survey/region_clock.hpp"
 #include "analysis/survey/timeline.hpp"
 #include "analysis/survey/verdict.hpp"
 #include "model/names.hpp"
@@ -70,32 +71,6 @@ template <class Item>
 void most_time_first(std::vector<Item>& items) {
   std::ranges::stable_sort(items, std::greater(), &Item::total_ns);
 }
-
-/// A clock that starts with the run and stands still outside its region.
-class RegionClock {
- public:
-  explicit RegionClock(const activity::Run& run) {
-    if (run.region.empty()) parts_.push_back({run.start_ns, run.end_ns, 0});
-    std::int64_t passed_ns = 0;
-    for (const auto& [start_ns, end_ns] : run.region) {
-      parts_.push_back({start_ns, end_ns, passed_ns});
-      passed_ns += end_ns - start_ns;
-    }
-  }
-
-  std::int64_t operator()(std::int64_t time_ns) const {
-    const auto after = std::ranges::upper_bound(parts_, time_ns, {}, &Part::start_ns);
-    if (after == parts_.begin()) return 0;
-    const Part& part = *std::prev(after);
-    return part.passed_ns + std::min(time_ns, part.end_ns) - part.start_ns;
-  }
-
- private:
-  struct Part {
-    std::int64_t start_ns, end_ns, passed_ns;
-  };
-  std::vector<Part> parts_;
-};
 
 class Summarizer {
  public:

@@ -105,6 +105,7 @@ bool keep_region(activity::Run& run, const journal::Journals& journals) {
   const auto is_marked = [](const auto& process) { return !process.origins.region_marks.empty(); };
   if (std::ranges::none_of(journals, is_marked)) return true;
   std::vector<ProcessRegion> regions;
+  regions.reserve(journals.size());
   Spans host, work, queue, other_work;
   for (const auto& process : journals) host = joined(host, regions.emplace_back(process, run).host);
   run.for_each_event([&](std::size_t process, const Event& event) {

@@ -21,6 +21,7 @@
 namespace {
 
 CUcontext context = nullptr;
+CUmodule module = nullptr;
 CUfunction kernel = nullptr;
 CUstream stream = nullptr;
 stand_in::Arguments arguments{};
@@ -106,14 +107,20 @@ void graph() {
   for (int token = 0; token < 3; ++token) cuGraphLaunch(exec, stream);
 }
 
-/// Each step has a short and a long launch from the same place.
-void steps(int count) {
+/// Each step has a short and a long launch from the same place. Another loop may follow.
+void steps(int count, int launches_after) {
   LAUNCH(1, 0);
   for (int step = 0; step < count; ++step) {
     for (const unsigned ns : {100'000U, 900'000U}) LAUNCH(2, ns);
     LAUNCH(3, 0);
     cuStreamSynchronize(stream);
     usleep(4000);
+  }
+  cuModuleGetFunction(&kernel, module, "plain");
+  std::array<void*, 3> separate{&arguments.from, &arguments.to, &arguments.recipe};
+  arguments.recipe.words = 9'000'000;
+  for (int i = 0; i < launches_after; ++i) {
+    cuLaunchKernel(kernel, 4, 1, 1, 32, 1, 1, 0, stream, separate.data(), nullptr);
   }
 }
 
@@ -123,7 +130,6 @@ int main(int argc, char** argv) {
   const std::string scenario = argc > 1 ? argv[1] : "";
   std::ostringstream file;
   file << std::ifstream(std::filesystem::path(argv[0]).replace_filename("kernels.cubin")).rdbuf();
-  CUmodule module = nullptr;
   cuInit(0);
   cuDevicePrimaryCtxRetain(&context, 0);
   cuCtxSetCurrent(context);
@@ -133,7 +139,7 @@ int main(int argc, char** argv) {
   if (scenario == "lines") lines();
   if (scenario == "ranges") ranges();
   if (scenario == "graph") graph();
-  if (scenario == "steps" && argc > 2) steps(std::stoi(argv[2]));
+  if (scenario == "steps" && argc > 2) steps(std::stoi(argv[2]), argc > 3 ? std::stoi(argv[3]) : 0);
   cuStreamSynchronize(stream);
   std::puts("0 0");
 }

@@ -108,7 +108,8 @@ class OriginsProbe final : public Probe {
   void on_call(Role role, const CUpti_CallbackData& call) {
     if (role == Role::none) return;
     if (call.callbackSite == CUPTI_API_EXIT) {
-      if (depth > 0 && --depth == 0) current_site = 0;
+      depth = std::max(depth - 1, 0);
+      if (depth == 0) current_site = 0;
       return;
     }
     if (++depth > 1) return;

@@ -5,8 +5,6 @@
 namespace kanalyze::inject {
 namespace {
 
-// More than the layers of a large model.
-constexpr int largest_family = 128;
 constexpr std::size_t most_names = 16384, most_scopes = 65536;
 
 }  // namespace
@@ -23,13 +21,15 @@ void Scopes::note(NvtxRange& range) {
   const std::string family = without_numbers(label);
   if (names_.size() >= most_names) {
     range.name = family_sizes_.contains(family) ? without_numbers(range.name) : "(other ranges)";
-  } else if (int& size = family_sizes_[family]; size >= largest_family) {
+  } else if (int& size = family_sizes_[family]; size >= largest_family_) {
     range.name = without_numbers(range.name);
   } else {
     ++size;
     names_[label] = {range.opening};
   }
 }
+
+void Scopes::economise() { largest_family_ = 3; }
 
 Entry Scopes::add_open(Scope scope) {
   for (NvtxRange& range : scope.ranges) note(range);

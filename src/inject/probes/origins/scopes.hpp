@@ -19,6 +19,8 @@ class Scopes {
   /// Takes ranges that are open now, under their own names.
   Entry add_open(Scope scope);
   Entry add(Scope scope);
+  /// From now on, no family of names grows beyond a few. Those that are known stay.
+  void economise();
   [[nodiscard]] const Scope& at(Entry entry) const { return *known_[entry - 1].scope; }
   [[nodiscard]] Entry range_list(Entry entry) const { return known_[entry - 1].range_list; }
 
@@ -39,6 +41,7 @@ class Scopes {
   Numbering<std::vector<std::string>> lists_;
   std::map<std::string, Name> names_;
   std::map<std::string, int> family_sizes_;
+  int largest_family_ = 128;  ///< More than the layers of a large model.
 };
 
 }  // namespace kanalyze::inject

@@ -115,6 +115,8 @@ Entry Sites::number(Key key) {
   const auto [found, is_new] = entries_.try_emplace(key, keys_.size() + 1);
   if (is_new) {
     keys_.push_back(key);
+    // Numbered steps around numbered layers multiply the sites.
+    if (keys_.size() == most_sites / 8) scopes_.economise();
     unwritten_.sites.push_back({key.native_stack, key.python_stack, scopes_.range_list(key.scope),
                                 key.node_type != nullptr ? node_types_.of(key.node_type) : 0,
                                 key.before_node, key.after_node,

@@ -49,16 +49,19 @@ bool Repetition::launches(std::uintptr_t kernel, std::int64_t time_ns) {
     ++anchor.rounds;
   }
   anchor = {launches_, waits_, gap, anchor.rounds, anchor.since_ns, time_ns};
-  has_rounds_ |= anchor.rounds >= least_rounds * patience_ &&
-                 time_ns - anchor.since_ns >= least_rounds_ns * patience_ &&
+  has_rounds_ |= anchor.rounds >= least_rounds * rounds_patience_ &&
+                 time_ns - anchor.since_ns >= least_rounds_ns * rounds_patience_ &&
                  launches_ - settled_launch_ >= 2 * gap;
 
   // After a wait the GPU is idle, so the trace is whole and a pause costs the program least.
-  const bool asks = (has_rounds_ && follows_wait) ||
-                    (time_ns - settled_ns_ >= least_settled_ns * patience_ &&
-                     launches_ - settled_launch_ >= least_settled_launches * patience_);
-  if (!asks) return false;
-  patience_ *= 2;
+  if (has_rounds_ && follows_wait) {
+    rounds_patience_ *= 2;
+  } else if (time_ns - settled_ns_ >= least_settled_ns * time_patience_ &&
+             launches_ - settled_launch_ >= least_settled_launches * time_patience_) {
+    time_patience_ *= 2;
+  } else {
+    return false;
+  }
   has_rounds_ = false;
   return true;
 }

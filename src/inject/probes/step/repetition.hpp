@@ -31,7 +31,7 @@ class Repetition {
   std::int64_t launches_ = 0, waits_ = 0, waits_at_launch_ = 0;
   std::int64_t allocations_ = 0, most_allocations_ = 0;
   std::int64_t settled_launch_ = 0, settled_ns_ = 0;
-  std::int64_t patience_ = 1;
+  std::int64_t rounds_patience_ = 1, time_patience_ = 1;
   bool has_rounds_ = false;
 };
 

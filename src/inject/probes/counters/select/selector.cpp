@@ -32,7 +32,8 @@ void Selector::choose(const journal::StepAnswer* answer) {
 /// Whether this launch repeats a chosen one. Gives up when the step does not come again.
 bool Selector::is_due(const Tally& kernel) {
   if (!answer_) return false;
-  if (--answer_->most_launches < 0) limit_ = selected_;
+  // A new kernel shows that the program has gone on to something else, which the survey must see.
+  if (--answer_->most_launches < 0 || kernel.launches == 1) limit_ = selected_;
   const auto choice = answer_->kernels.find(std::string(kernel.mangled));
   return choice != answer_->kernels.end() &&
          std::ranges::any_of(choice->second.instances, [&](std::int64_t chosen) {
