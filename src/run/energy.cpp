@@ -80,9 +80,11 @@ class Meter {
 
  private:
   static constexpr std::size_t most_updates = 4096;
+  /// Later readings are too rare to see each update.
+  static constexpr std::size_t most_gaps = 32;
 
   void note(double joules, std::int64_t time_ns) {
-    if (updated_ns_ > 0 && gaps_.size() < most_updates) gaps_.push_back(time_ns - updated_ns_);
+    if (updated_ns_ > 0 && gaps_.size() < most_gaps) gaps_.push_back(time_ns - updated_ns_);
     updated_ns_ = time_ns;
     if (seen_++ % stride_ != 0) return;
     auto& updates = board_.updates;
@@ -121,13 +123,16 @@ struct EnergySampler::State {
   std::thread thread;
 
   void sample(const std::future<void>& stopped) {
-    constexpr std::int64_t least_rest_ns = 20'000'000;
+    constexpr std::int64_t least_rest_ns = 20'000'000, usual_rest_ns = 1'000'000'000;
+    const std::int64_t first_ns = now_ns();
     std::int64_t rest_ns = 0;
     while (stopped.wait_for(std::chrono::nanoseconds(rest_ns)) == std::future_status::timeout) {
       const std::int64_t began_ns = now_ns();
       for (auto& [uuid, meter] : meters) meter.read();
-      // NVML shares the driver with the program, so it gets at most a tenth of the time.
-      rest_ns = std::max(least_rest_ns, 9 * (now_ns() - began_ns));
+      // A reading takes milliseconds in the driver that the program uses too. So it gets at most a
+      // tenth of the time, and less as the run grows long enough to do with fewer.
+      rest_ns = std::max(9 * (now_ns() - began_ns),
+                         std::clamp((began_ns - first_ns) / 200, least_rest_ns, usual_rest_ns));
     }
   }
 };

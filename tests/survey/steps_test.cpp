@@ -3,7 +3,9 @@
 #include <functional>
 
 #include "analysis/survey/gains.hpp"
+#include "journal/reader.hpp"
 #include "support/catch.hpp"
+#include "support/paths.hpp"
 #include "survey/synthetic_program.hpp"
 
 using namespace kanalyze;
@@ -163,6 +165,18 @@ TEST_CASE("a replay predicts what halving a kernel gains") {
   CHECK(curve.step_ns.value()[1] == Approx(gain_us * us).margin(2 * us));
   CHECK(curve.run_ns[1] == Approx(gain_us * us * steps).epsilon(0.15).margin(2 * us * steps));
   CHECK((kernel(survey, "a").critical_ns > 0) == (gain_us > 0));
+}
+
+TEST_CASE("recorded runs predict the gains that their changed programs showed") {
+  using Case = std::tuple<std::string, double, double>;
+  const auto [name, measured_us, error] =
+      GENERATE(Case{"default_stream", 129.7, 0.05}, Case{"pipeline", 92.2, 0.25},
+               Case{"two_threads", 210.7, 0.15});
+  INFO(name);
+  const Survey survey = test::survey_with_steps(
+      journal::trace_of(journal::Reader(test::fixture("steps") / name).finish()));
+  const Shortening& curve = kernel(survey, "_Z7changedPfi").shortening.value();
+  CHECK(curve.step_ns.value()[1] == Approx(measured_us * us).epsilon(error));
 }
 
 TEST_CASE("a dependent launch is not charged for waiting") {

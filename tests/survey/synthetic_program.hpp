@@ -13,6 +13,14 @@
 
 namespace kanalyze::test {
 
+inline Survey survey_with_steps(const activity::Run& recorded, const analysis::Board& board = {}) {
+  const activity::Run run = analysis::without_early_starts(recorded);
+  Survey survey = analysis::summarize(run);
+  const analysis::Grouping grouping(run, survey);
+  analysis::analyze_steps(run, grouping, {board}, survey);
+  return survey;
+}
+
 /// Times are in microseconds.
 class SyntheticProgram {
  public:
@@ -87,11 +95,7 @@ class SyntheticProgram {
     run.for_each_event = [&](const activity::Run::Visitor& visit) {
       for (const activity::Event& event : events) visit(0, event);
     };
-    run = analysis::without_early_starts(run);
-    Survey result = analysis::summarize(run);
-    const analysis::Grouping grouping(run, result);
-    analysis::analyze_steps(run, grouping, {board}, result);
-    return result;
+    return survey_with_steps(run, board);
   }
 
  private:

@@ -145,15 +145,18 @@ void find_launch_bound(const ProgramCase& program, ProgramFindings& findings) {
     late += schedule.is_bound_by(task, Link::launch) ? 1 : 0;
   });
   const double saved_ns = program.saved_ns(replay);
-  // A graph is much work for a few per cent, and a GPU that is seldom late has another cause.
-  const double least_share = late >= 0.25 * sites.count ? 0.05 : 0.15;
+  // A graph is much work for a few per cent, and long kernels that are seldom late have
+  // another cause.
+  const double least_share =
+      late >= 0.25 * sites.count || work_ns < 30'000 * sites.count ? 0.05 : 0.15;
   if (sites.count == 0 || saved_ns < least_share * excerpt.duration_ns()) return;
   findings.push_back(
       {"launch_bound", "The step is many short launches, and the GPU idles between them.",
        fmt::format("The host launches {}, and a launch runs for {} on average. {}",
                    program.how_often(sites.count), format_duration(work_ns / sites.count),
                    late >= 0.05 * sites.count
-                       ? fmt::format("The GPU waits for the host before {} of them.",
+                       ? fmt::format("The GPU waits for the host before {} of them. Tracing slows "
+                                     "each launch, so the gain may be less.",
                                      format_percent(100 * late / sites.count))
                        : "The gaps between them are shorter in a graph."),
        program.is_pytorch

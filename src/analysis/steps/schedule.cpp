@@ -22,6 +22,8 @@ constexpr std::int64_t skew_ns = 100'000;
 constexpr int full_queue = 500;
 // A call this long, which returned this soon after some work ended, waited for it.
 constexpr std::int64_t held_up_ns = 100'000, soon_ns = 30'000;
+// How long a thread may take to wake another.
+constexpr std::int64_t wake_up_ns = 200'000;
 // A copy from pageable memory up to this size returns at once (CUDA's programming guide).
 constexpr std::int64_t staged_bytes = 64 << 10;
 // Of the work that a stream has been told to wait for, only the last to end can matter.
@@ -124,6 +126,7 @@ class Builder {
     if (!for_own_copy) add_work(request, last);
     threads_[call.lane] = last;
     if (!request.work.empty() || request.makes_host_wait()) driver_ = last;
+    if (request.makes_host_wait()) last_wakes_[wakes_++ % last_wakes_.size()] = last;
 
     if (request.order == Order::event_recorded) events_[request.event] = frontier(request.stream);
     if (request.order == Order::stream_awaits_event && events_.contains(request.event)) {
@@ -134,15 +137,26 @@ class Builder {
   }
 
   /// Threads wait for each other unseen, as PyTorch's main thread does for its backward thread. A
-  /// thread that was silent while another drove the GPU is taken to have waited for that one.
+  /// thread is taken to have waited for another one if it was silent while that one drove the GPU,
+  /// or if it went on soon after that one's wait had ended.
   void link_host(const Event& call) {
     const auto known = threads_.find(call.lane);
     const int own = known != threads_.end() ? known->second : none;
-    const bool takes_over = driver_ != none && task(driver_).event->lane != call.lane &&
-                            task(driver_).end_ns <= call.start_ns &&
-                            (own == none || task(driver_).event->start_ns >= task(own).end_ns);
-    if (takes_over) link(driver_, Link::host, call.start_ns - task(driver_).end_ns);
-    if (own != none) link(own, Link::host, takes_over ? 0 : call.start_ns - task(own).end_ns);
+    const std::int64_t silent_from_ns = own != none ? task(own).end_ns : 0;
+    const auto came_before = [&](int other) {
+      return other != none && task(other).event->lane != call.lane &&
+             task(other).end_ns <= call.start_ns;
+    };
+    int other =
+        came_before(driver_) && task(driver_).event->start_ns >= silent_from_ns ? driver_ : none;
+    for (const int wake : last_wakes_) {
+      if (!came_before(wake) || (other != none && task(other).end_ns >= task(wake).end_ns))
+        continue;
+      const std::int64_t since_ns = call.start_ns - task(wake).end_ns;
+      if (since_ns < wake_up_ns && 2 * since_ns < call.start_ns - silent_from_ns) other = wake;
+    }
+    if (other != none) link(other, Link::host, call.start_ns - task(other).end_ns);
+    if (own != none) link(own, Link::host, other != none ? 0 : call.start_ns - silent_from_ns);
   }
 
   static bool waits_for_own_copy(const Request& request) {
@@ -249,6 +263,8 @@ class Builder {
   const std::int64_t launch_ns_ = background_.launch_ns();
   int own_tasks_ = 0;  ///< The first task of the present request.
   int driver_ = none;  ///< The last call that launched something or waited.
+  std::array<int, 4> last_wakes_ = {none, none, none, none};
+  std::size_t wakes_ = 0;
   std::unordered_map<std::uint32_t, int> threads_;
   std::map<std::uint32_t, Tasks> tails_;
   std::unordered_map<std::uint32_t, Tasks> events_;
