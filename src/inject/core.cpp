@@ -70,6 +70,17 @@ CUpti_SubscriberHandle Core::subscriber() {
   return subscriber_;
 }
 
+void Core::follow_calls(const std::function<bool(CUpti_CallbackId, std::string_view)>& wants) {
+  CUpti_SubscriberHandle handle = subscriber();
+  for (CUpti_CallbackId id = 1; id < most_driver_calls; ++id) {
+    const char* name = nullptr;
+    if (CUPTI_TRY(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
+        name != nullptr && wants(id, name)) {
+      CUPTI_TRY(cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+  }
+}
+
 void Core::add_exit_handler() {
   std::atexit([] {
     tell_probes(&Probe::finish);

@@ -5,12 +5,17 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <functional>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "inject/output.hpp"
 
 namespace kanalyze::inject {
+
+/// A newer CUPTI knows more of the driver's calls than our headers.
+inline constexpr CUpti_CallbackId most_driver_calls = 2048;
 
 class Sites;
 class StepProbe;
@@ -52,6 +57,8 @@ class Core {
   [[nodiscard]] const std::vector<std::unique_ptr<Probe>>& probes() const { return probes_; }
   /// Subscribes at the first call. Throws ApiError.
   CUpti_SubscriberHandle subscriber();
+  /// Turns on the callbacks of the driver's calls that `wants` accepts, by their number and name.
+  void follow_calls(const std::function<bool(CUpti_CallbackId, std::string_view)>& wants);
   /// Makes the probes finish before every exit handler that has been registered so far.
   static void add_exit_handler();
 

@@ -74,6 +74,7 @@ const SiteResolver::Native& SiteResolver::native(Entry stack) {
       Line& line = found.line;
       if (binary.kind == Binary::Kind::torch) {
         found.has_torch = true;
+        found.has_autograd_engine |= place.function.starts_with("_ZN5torch8autograd6Engine");
         const std::string_view overload = dispatched_overload(place.function);
         if (!overload.empty()) found.overloads.emplace_back(overload);
       } else if (!line.file && user.accepts(place, &place != &places->second.back())) {
@@ -176,7 +177,12 @@ std::optional<Origin> SiteResolver::resolve(Entry site) try {
     origin.unknown["line"] = "The process called CUDA from more places than kanalyze keeps.";
   } else {
     origin = own_origin(known);
-    if (known.node_type != 0) add_forward(known, origin);
+    if (known.node_type != 0) {
+      add_forward(known, origin);
+    } else if (native(known.native_stack).has_autograd_engine && !origin.file) {
+      origin.backward = true;
+      origin.unknown["line"] = "No node of PyTorch's backward pass could be read for this call.";
+    }
     if (!origin.operator_ && native(known.native_stack).has_torch) {
       origin.unknown["operator"] = "The call came from none of PyTorch's built-in operators.";
     }

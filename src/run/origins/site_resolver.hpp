@@ -29,7 +29,7 @@ class SiteResolver {
     Line line;  ///< The user's, inside the innermost Python.
     std::string no_line_reason;
     std::vector<std::string> overloads;  ///< PyTorch's operators, innermost first.
-    bool has_python = false, has_torch = false;
+    bool has_python = false, has_torch = false, has_autograd_engine = false;
   };
   struct Python {
     Line line;

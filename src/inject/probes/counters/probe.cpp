@@ -210,22 +210,12 @@ void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* deta
 }
 
 void subscribe(Core& core) {
-  // A newer CUPTI knows more calls than our headers, and each of them has to close the window.
-  constexpr CUpti_CallbackId most_calls = 2048;
-  session->call_types.assign(most_calls, {.effect = Effect::none});
-  for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
-    const char* name = nullptr;
-    if (CUPTI_TRY(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
-        name != nullptr) {
-      session->call_types[id] = call_type(name);
-    }
-  }
+  session->call_types.assign(most_driver_calls, {.effect = Effect::none});
+  core.follow_calls([](CUpti_CallbackId id, std::string_view name) {
+    session->call_types[id] = call_type(name);
+    return !session->call_types[id].ignored();
+  });
   CUpti_SubscriberHandle subscriber = core.subscriber();
-  for (CUpti_CallbackId id = 1; id < most_calls; ++id) {
-    if (!session->call_types[id].ignored()) {
-      CUPTI_TRY(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    }
-  }
   for (const auto id :
        {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
     CUPTI_CALL(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);

@@ -71,13 +71,10 @@ class OriginsProbe final : public Probe {
         if (Core::current() != nullptr && depth == 0) Core::current()->sites->write();
       });
     }
-    for (CUpti_CallbackId id = 1; id < roles_.size(); ++id) {
-      const char* name = nullptr;
-      CUPTI_TRY(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
-      if (name != nullptr) roles_[id] = role_of(name);
-      if (roles_[id] == Role::none) continue;
-      CUPTI_TRY(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    }
+    core_.follow_calls([this](CUpti_CallbackId id, std::string_view name) {
+      roles_[id] = role_of(name);
+      return roles_[id] != Role::none;
+    });
     for (const auto id :
          {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
           CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING}) {
@@ -135,7 +132,7 @@ class OriginsProbe final : public Probe {
 
   Core& core_;
   Sites& sites_;
-  std::array<Role, 2048> roles_{};  ///< A newer CUPTI knows more calls than our headers.
+  std::array<Role, most_driver_calls> roles_{};
 };
 
 }  // namespace

@@ -7,7 +7,6 @@
 
 #include "base/clock.hpp"
 #include "base/threads.hpp"
-#include "cupti/api.hpp"
 #include "inject/probes/origins/sites.hpp"
 #include "inject/probes/trace/probe.hpp"
 #include "journal/codec.hpp"
@@ -43,14 +42,10 @@ StepProbe::Role StepProbe::role_of(std::string_view name) {
 }
 
 void StepProbe::start() {
-  CUpti_SubscriberHandle subscriber = core_.subscriber();
-  for (CUpti_CallbackId id = 1; id < roles_.size(); ++id) {
-    const char* name = nullptr;
-    CUPTI_TRY(cuptiGetCallbackName, CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
-    if (name != nullptr) roles_[id] = role_of(name);
-    if (roles_[id] == Role::none) continue;
-    CUPTI_TRY(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-  }
+  core_.follow_calls([this](CUpti_CallbackId id, std::string_view name) {
+    roles_[id] = role_of(name);
+    return roles_[id] != Role::none;
+  });
 }
 
 bool StepProbe::is_due(Role role, const CUpti_CallbackData& call) {

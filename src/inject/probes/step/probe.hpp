@@ -38,7 +38,7 @@ class StepProbe final : public Probe {
 
   Core& core_;
   TraceProbe& trace_;
-  std::array<Role, 2048> roles_{};
+  std::array<Role, most_driver_calls> roles_{};
   std::mutex mutex_;
   Repetition repetition_;
   std::int64_t questions_ = 0;
