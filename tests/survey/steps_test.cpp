@@ -128,6 +128,10 @@ TEST_CASE("a run that repeats nothing has no steps but a critical path") {
   CHECK(kernel(survey, "k3").shortening.value().run_ns[1] == 50 * us);
 }
 
+TEST_CASE("the passes of a sort are not steps") {
+  CHECK_FALSE(survey_of([](Program& p, bool) { p.launch("pass", 1000); }, false, 8).steps);
+}
+
 TEST_CASE("a replay predicts what halving a kernel gains") {
   const auto forked = [](double other_us) {
     return [other_us](Program& p, bool half) {

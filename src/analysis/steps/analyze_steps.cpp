@@ -22,6 +22,12 @@ using Curve = std::array<double, 4>;
 constexpr std::size_t excerpt_size = 32'000, margin_size = 5000;
 constexpr std::size_t most_shortened = 24;
 
+/// The passes of one sort repeat too, and so do the few launches of a small test.
+bool is_incidental(const FoundSteps& found) {
+  return found.count + found.warm_up_steps < 10 &&
+         (found.launches == 1 || found.total_ns < 200'000);
+}
+
 /// The last steps that fit an excerpt, without those that something rare has held up.
 std::vector<StepSpan> choose_steps(const FoundSteps& found) {
   std::vector<StepSpan> spans;
@@ -79,6 +85,8 @@ class Analysis {
       kernel_of_group_.push_back(indices.at(group.mangled));
     }
     found_ = find_steps(run);
+    // A region is short on purpose, and --top --kill stops after a few steps.
+    if (found_ && run.region.empty() && is_incidental(*found_)) found_.reset();
     if (found_) spans_ = choose_steps(*found_);
   }
 

@@ -16,7 +16,7 @@ using Part = Schedule::Part;
 using Task = Schedule::Task;
 
 // A framework takes up to this long from one launch to the next. More is the program's own work.
-constexpr std::int64_t dispatch_ns = 150'000;
+constexpr std::int64_t dispatch_ns = 150'000, pytorch_dispatch_ns = 500'000;
 // From one kernel of a graph to the next, on an H100.
 constexpr std::int64_t graph_gap_ns = 400;
 // A read of more than this moves data, as opposed to a loss, a flag or a residual.
@@ -31,8 +31,10 @@ bool allocates(const ProgramCase& program, const Request& request) {
 }
 
 bool can_be_captured(const ProgramCase& program, const Request& request) {
-  return !request.makes_host_wait() && request.work.size() <= 1 && !allocates(program, request) &&
-         std::ranges::none_of(request.work, &Event::pageable) &&
+  const bool is_slow = request.work.empty() && duration_of(request.call) > dispatch_ns &&
+                       request.kind != CallKind::launch;
+  return !is_slow && !request.makes_host_wait() && request.work.size() <= 1 &&
+         !allocates(program, request) && std::ranges::none_of(request.work, &Event::pageable) &&
          !(request.has_call() && program.function(request).ends_with("GraphLaunch"));
 }
 
@@ -128,8 +130,9 @@ void find_launch_bound(const ProgramCase& program, ProgramFindings& findings) {
     const Request& request = schedule.requests[i];
     const Task& call = schedule.tasks[schedule.first_tasks[i]];
     const bool fits = can_be_captured(program, request);
-    const bool follows_own_work =
-        schedule.is_bound_by(call, Link::host) && schedule.edges[call.binding].lag_ns > dispatch_ns;
+    const bool follows_own_work = schedule.is_bound_by(call, Link::host) &&
+                                  schedule.edges[call.binding].lag_ns >
+                                      (program.is_pytorch ? pytorch_dispatch_ns : dispatch_ns);
     if (!fits || follows_own_work) close(i);
     if (!fits) first = i + 1;
     if (fits && !request.work.empty()) ++launches;
