@@ -134,11 +134,19 @@ TEST_CASE("kernels match by name and shape with the largest change first") {
   add_kernel(after, "new_only", {20});
   add_kernel(after, "reshaped", {450}, 128);
   after.unmeasured.push_back({.kernel = "old_only"});
+  const Diff paired = compare::diff(before, after);
+  CHECK(statuses(paired) ==
+        Words{"reshaped faster", "old_only removed", "new_only added", "triad unchanged"});
+  CHECK(summaries(paired.changes[0]) == Words{"was grid 64, block 256"});
+  CHECK(paired.changes[0].old_shape == Shape{{64, 1, 1}, {256, 1, 1}});
+  CHECK(summaries(paired.changes[1]) == Words{"it ran unmeasured in the new report"});
+
+  // Either of two old shapes may have become the new one.
+  add_kernel(before, "reshaped", {800}, 32);
   const Diff diff = compare::diff(before, after);
-  CHECK(statuses(diff) == Words{"reshaped removed", "reshaped added", "old_only removed",
-                                "new_only added", "triad unchanged"});
+  CHECK(statuses(diff) == Words{"reshaped removed", "reshaped removed", "reshaped added",
+                                "old_only removed", "new_only added", "triad unchanged"});
   CHECK(summaries(diff.changes[0]) == Words{"the new report has it with grid 128, block 256"});
-  CHECK(summaries(diff.changes[2]) == Words{"it ran unmeasured in the new report"});
   CHECK(statuses(compare::diff(before, after, {.ignore_shape = true})).front() ==
         "reshaped faster");
 }

@@ -207,3 +207,17 @@ def test_an_output_to_stdout_keeps_the_log_that_it_is_redirected_to(tmp_path, pa
     subprocess.run(["sh", "-c", script, "sh", *words], cwd=tmp_path, check=True)
     log = (tmp_path / "job.log").read_text()
     assert log.startswith("before\nPASSED") and log.endswith("</testsuites>\nafter\n")
+
+
+def test_diff_compares_two_named_kernels_in_one_report_or_two():
+    names = ["--old-kernel", "fma", "--new-kernel", "stream_add"]
+    for reports in ([BASELINE], [BASELINE, UNCHANGED]):
+        (change,) = as_json("diff", *reports, *names)["changes"]
+        assert (change["old_kernel"], change["kernel"]) == ("fma_chain", "stream_add")
+        assert change["status"] == "faster"
+        assert change["change_pct"] == pytest.approx(100 * (230272 / 282144 - 1), abs=0.5)
+    assert "fma_chain to stream_add" in kanalyze("diff", BASELINE, *names).stdout
+    assert "3 kernels" in kanalyze("diff", BASELINE, *names[:3], "a", status=2).stderr
+    assert "no kernel" in kanalyze("diff", BASELINE, *names[:3], "gemm", status=2).stderr
+    assert "go together" in kanalyze("diff", BASELINE, *names[:2], status=2).stderr
+    assert "two reports" in kanalyze("diff", BASELINE, status=2).stderr

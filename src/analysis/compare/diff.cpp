@@ -172,7 +172,8 @@ void slim_for_diff(Launch& launch) {
 }
 
 Diff diff(const Report& before, const Report& after, const DiffOptions& options) {
-  const auto matches = match_launches(before, after, options.ignore_shape);
+  auto matches = match_launches(before, after, options.ignore_shape);
+  pair_changed_shapes(matches);
   const KernelNames unmeasured_before = unmeasured_kernels(before);
   const KernelNames unmeasured_after = unmeasured_kernels(after);
   Diff result = {.threshold_pct = options.threshold_pct};
@@ -183,6 +184,10 @@ Diff diff(const Report& before, const Report& after, const DiffOptions& options)
     change.after = timing_of(match.after);
     if (match.paired()) {
       change.reasons = reasons_for(match);
+      change.old_shape = match.old_shape;
+      if (match.old_shape)
+        change.reasons.insert(change.reasons.begin(),
+                              {"grid", "was " + describe(*match.old_shape)});
       compare_times(match, options.threshold_pct, change);
     } else {
       change.status = change.after ? "added" : "removed";

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "model/names.hpp"
@@ -109,6 +110,25 @@ std::vector<Match> match_launches(const Report& before, const Report& after, boo
   for (const auto& launch : before.launches) match_of(launch).before.push_back(&launch);
   note_other_shapes(matches);
   return matches;
+}
+
+void pair_changed_shapes(std::vector<Match>& matches) {
+  struct Lone {
+    std::vector<Match*> before, after;
+  };
+  std::map<std::string_view, Lone> by_label;
+  for (Match& match : matches) {
+    if (match.paired() || !match.shape) continue;
+    Lone& lone = by_label[match.label];
+    (match.after.empty() ? lone.before : lone.after).push_back(&match);
+  }
+  for (const auto& [label, lone] : by_label) {
+    if (lone.before.size() != 1 || lone.after.size() != 1) continue;
+    lone.after.front()->before = std::exchange(lone.before.front()->before, {});
+    lone.after.front()->old_shape = lone.before.front()->shape;
+  }
+  std::erase_if(matches,
+                [](const Match& match) { return match.before.empty() && match.after.empty(); });
 }
 
 Sample durations(const Launches& launches) {

@@ -19,6 +19,7 @@ struct Match {
   /// For a match with one side: the kernel's shapes in the other report. Where that has any to
   /// itself, only those.
   std::vector<Shape> other_shapes;
+  std::optional<Shape> old_shape;  ///< Set when `before` has another than `shape`.
 
   [[nodiscard]] const Launch& any() const { return *(after.empty() ? before : after).front(); }
   [[nodiscard]] bool paired() const { return !before.empty() && !after.empty(); }
@@ -27,6 +28,10 @@ struct Match {
 /// Groups launches by name and shape, in the order in which they first ran in `after`, then in
 /// `before`. The result points into both reports.
 std::vector<Match> match_launches(const Report& before, const Report& after, bool ignore_shape);
+
+/// Joins the two matches of a kernel that has one shape only in the old report, and one only in
+/// the new.
+void pair_changed_shapes(std::vector<Match>& matches);
 
 /// What tells the kernel of a launch or a roll-up from the others in its report.
 template <class Named>

@@ -147,7 +147,14 @@ Tables check_tables(const Check& check, const TextStyle& style) {
 
 void write_diff(std::ostream& out, const Diff& diff, Format format, const TextStyle& style) {
   if (format == Format::json) return JsonWriter(out).document(diff);
-  write_page(out, fmt::format("From {} to {}: {}", diff.old_report, diff.new_report, tally(diff)),
+  const bool within_one = diff.old_report == diff.new_report &&
+                          std::ranges::any_of(diff.changes, [](const KernelChange& change) {
+                            return change.old_kernel.has_value();
+                          });
+  write_page(out,
+             within_one
+                 ? fmt::format("In {}: {}", diff.old_report, tally(diff))
+                 : fmt::format("From {} to {}: {}", diff.old_report, diff.new_report, tally(diff)),
              diff_tables(diff, style), format, style);
 }
 
