@@ -9,8 +9,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ._errors import Interrupted, KanalyzeError, ProfileError, ReportError
+from ._measure import measure
 from ._report import Report, load
 from ._run import profile, survey
+from ._saved import Rerun, SavedLaunch, Variant, save
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -21,8 +23,13 @@ __all__ = [
     "ProfileError",
     "Report",
     "ReportError",
+    "Rerun",
+    "SavedLaunch",
+    "Variant",
     "load",
+    "measure",
     "profile",
+    "save",
     "survey",
 ]
 

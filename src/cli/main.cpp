@@ -6,6 +6,7 @@
 
 #include "cli/arguments.hpp"
 #include "cli/command.hpp"
+#include "cli/in_process.hpp"
 #include "cli/profile.hpp"
 #include "kanalyze/error.hpp"
 #include "launch/messages.hpp"
@@ -23,6 +24,8 @@ void occupy_closed_streams() {
 }
 
 int dispatch(const std::vector<std::string>& words) try {
+  if (!words.empty() && words.front() == "--in-process")
+    return cli::in_process({words.begin() + 1, words.end()});
   for (const auto& command : cli::commands()) {
     if (!words.empty() && words.front() == command.name) {
       return command.run({words.begin() + 1, words.end()});

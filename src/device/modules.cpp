@@ -4,11 +4,30 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <fstream>
 
 #include "cupti/pc_sampler.hpp"
+#include "device/fatbin.hpp"
 
 namespace kanalyze::device {
+namespace {
+
+/// A key of `latest_cubins_` for what this thread's present call has loaded.
+thread_local std::size_t just_loaded = 0;
+
+/// The runtime hands the driver a wrapper, which points to the fatbin in the program's file.
+struct FatbinWrapper {
+  std::uint32_t magic, version;
+  const char* fatbin;
+};
+constexpr std::string_view wrapper_start = "\xB1\x43\x62\x46";
+
+bool is_text(unsigned char byte) { return std::isprint(byte) != 0 || std::isspace(byte) != 0; }
+
+std::string_view fatbin_at(const char* start) { return {start, fatbin_bytes({start, 16})}; }
+
+}  // namespace
 
 void Modules::loaded(std::string_view cubin) {
   CubinFacts facts = read_cubin(cubin);
@@ -22,6 +41,41 @@ void Modules::loaded(std::string_view cubin) {
                      Entry{variables, kernel.services, facts.by_triton});
   }
   if (!folder_.empty()) images_.try_emplace(static_cast<std::uint32_t>(checksum), cubin);
+  if (!keeps_code_) return;
+  const auto copy = std::make_shared<const std::string>(cubin);
+  for (const auto& kernel : facts.kernels)
+    latest_cubins_[just_loaded = std::hash<std::string>()(kernel.name)] = copy;
+}
+
+void Modules::load_begins() { just_loaded = 0; }
+
+void Modules::load_ended(const void* handle, const void* image) {
+  if (!keeps_code_) return;
+  const std::scoped_lock lock(mutex_);
+  module_cubins_[handle] = just_loaded != 0 ? latest_cubins_[just_loaded] : nullptr;
+  const auto* bytes = static_cast<const char*>(image);
+  const std::string_view start(bytes, 8);
+  if (start.starts_with(wrapper_start)) {
+    sources_.push_back({fatbin_at(static_cast<const FatbinWrapper*>(image)->fatbin)});
+  } else if (is_fatbin(start) || std::ranges::all_of(start, is_text)) {
+    auto copy = std::make_shared<const std::string>(is_fatbin(start) ? fatbin_at(bytes) : bytes);
+    sources_.push_back({*copy, std::move(copy)});
+  }
+}
+
+std::shared_ptr<const std::string> Modules::cubin_of(const std::string& kernel,
+                                                     const void* module) {
+  if (!keeps_code_) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  // A module that the driver loads by itself may get the handle of one that has gone.
+  const auto& own = module_cubins_[module];
+  if (own && own->find(kernel) != std::string::npos) return own;
+  return latest_cubins_[std::hash<std::string>()(kernel)];
+}
+
+std::vector<Modules::Source> Modules::sources() {
+  const std::scoped_lock lock(mutex_);
+  return {sources_.rbegin(), sources_.rend()};
 }
 
 Modules::Traits Modules::traits(const std::string& kernel) {

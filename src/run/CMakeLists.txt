@@ -1,4 +1,4 @@
-kanalyze_library(run kanalyze_launch kanalyze_journal kanalyze_analysis kanalyze_cupti)
+kanalyze_library(run kanalyze_launch kanalyze_saved kanalyze_analysis kanalyze_cupti)
 
 # The process that samples one GPU. The library has all of it but its main function.
 set(sampler_main ${CMAKE_CURRENT_SOURCE_DIR}/sampling/sampler/main.cpp)

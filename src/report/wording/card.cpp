@@ -11,6 +11,7 @@
 #include "model/instruction_kind.hpp"
 #include "model/vocabulary.hpp"
 #include "report/wording/phrases.hpp"
+#include "report/wording/rerun.hpp"
 
 namespace kanalyze::report {
 namespace {
@@ -243,6 +244,10 @@ Advice advice(const Finding& finding) {
     made.gain = fmt::format("est. {:.2f}x", *finding.estimated_speedup);
   if (const auto& range = finding.speedup_range)
     made.gain += fmt::format(" ({:.1f} to {:.1f})", range->front(), range->back());
+  if (finding.measured_speedup) {
+    made.gain +=
+        fmt::format("{}measured {:.2f}x", made.gain.empty() ? "" : ", ", *finding.measured_speedup);
+  }
   if (finding.source) made.code = code_text(finding.source->text);
   return made;
 }
@@ -318,6 +323,13 @@ Card make_card(const Report& report, const Launch& launch, std::string title,
                              : " Make the problem larger.";
   }
   card.facts = facts(launch, card.title, report.options);
+  if (launch.rerun) {
+    std::vector<Fact> found = {{"Rerun", rerun_headline(*launch.rerun, "the kernel")}};
+    for (const auto& more :
+         {rerun_facts(*launch.rerun, launch.cache), variant_facts(*launch.rerun)})
+      found.insert(found.end(), more.begin(), more.end());
+    card.facts.insert(card.facts.begin(), found.begin(), found.end());
+  }
   card.stalls = stalls(launch);
   for (const Finding& finding : launch.findings) card.findings.push_back(advice(finding));
   card.mix = mix(launch);

@@ -76,6 +76,8 @@ void on_work(const Trace& trace) {
       kernel.graphNodeId = reinterpret_cast<std::uintptr_t>(trace.node->in_graph);
     }
     add(kernel);
+    kernel.kind = CUPTI_ACTIVITY_KIND_KERNEL;
+    add(kernel);
   } else if (trace.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     const auto on_host = [](Place place) {
       return place == Place::pageable || place == Place::host;
@@ -166,6 +168,10 @@ CUPTI(cuptiSubscribe, CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callbac
   tool() = {on_callback, on_work};
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state);
 }
+CUPTI(cuptiUnsubscribe, CUpti_SubscriberHandle) {
+  for (auto& enabled : state.driver_callbacks) enabled = false;
+  tool().callback = nullptr;
+}
 CUPTI(cuptiEnableCallback, std::uint32_t enable, CUpti_SubscriberHandle,
       CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   require(domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RESOURCE);
@@ -187,6 +193,7 @@ CUPTI(cuptiActivityRegisterCallbacks, CUpti_BuffersCallbackRequestFunc request,
 CUPTI(cuptiActivityEnable, CUpti_ActivityKind kind) {
   const std::scoped_lock lock(state.mutex);
   state.kinds.set(kind);
+  tool().trace = on_work;
 }
 CUPTI(cuptiActivityDisable, CUpti_ActivityKind kind) {
   const std::scoped_lock lock(state.mutex);

@@ -37,6 +37,20 @@ CUfunc_st& function(CUfunction handle) {
   return *handle;
 }
 
+void load_module(const auto& p) {
+  auto* module = *p.module = make<CUmod_st>(current());
+  // Only the programs' module is a bare cubin. kanalyze's own have no variable.
+  if (std::memcmp(p.image, ELFMAG, SELFMAG) != 0) return;
+  module->variable =
+      allocate({.bytes = variable_bytes, .device = current()->device, .context = current()});
+  const auto& elf = *static_cast<const Elf64_Ehdr*>(p.image);
+  CUpti_ModuleResourceData data{
+      .cubinSize = std::max(elf.e_shoff + (elf.e_shnum * sizeof(Elf64_Shdr)),
+                            elf.e_phoff + (elf.e_phnum * sizeof(Elf64_Phdr))),
+      .pCubin = static_cast<const char*>(p.image)};
+  announce(CUPTI_CBID_RESOURCE_MODULE_LOADED, current(), &data);
+}
+
 }  // namespace
 
 int stand_in::driver_version() { return static_cast<int>(setting("DRIVER_VERSION", 13000)); }
@@ -140,6 +154,7 @@ DRIVER(cuCtxSetCurrent) {
 DRIVER(cuCtxGetCurrent) { *p.pctx = context_stack().empty() ? nullptr : context_stack().back(); }
 DRIVER(cuCtxGetDevice) { *p.device = current()->device; }
 DRIVER(cuCtxGetCacheConfig) { *p.pconfig = CU_FUNC_CACHE_PREFER_NONE; }
+DRIVER(cuCtxGetLimit) { *p.pvalue = 1024; }
 DRIVER(cuCtxGetFlags) { *p.flags = 0; }
 DRIVER(cuCtxGetApiVersion) {
   require(p.ctx->alive, CUDA_ERROR_CONTEXT_IS_DESTROYED);
@@ -158,19 +173,8 @@ DRIVER(cuGreenCtxCreate) {
 DRIVER(cuCtxFromGreenCtx) { *p.pContext = live(p.hCtx).as_context; }
 DRIVER(cuGreenCtxGetDevResource) { p.resource->sm.smCount = 16; }
 
-DRIVER(cuModuleLoadData) {
-  auto* module = *p.module = make<CUmod_st>(current());
-  // Only the programs' module is a bare cubin. kanalyze's own have no variable.
-  if (std::memcmp(p.image, ELFMAG, SELFMAG) != 0) return;
-  module->variable =
-      allocate({.bytes = variable_bytes, .device = current()->device, .context = current()});
-  const auto& elf = *static_cast<const Elf64_Ehdr*>(p.image);
-  CUpti_ModuleResourceData data{
-      .cubinSize = std::max(elf.e_shoff + (elf.e_shnum * sizeof(Elf64_Shdr)),
-                            elf.e_phoff + (elf.e_phnum * sizeof(Elf64_Phdr))),
-      .pCubin = static_cast<const char*>(p.image)};
-  announce(CUPTI_CBID_RESOURCE_MODULE_LOADED, current(), &data);
-}
+DRIVER(cuModuleLoadData) { load_module(p); }
+DRIVER(cuModuleLoadDataEx) { load_module(p); }
 DRIVER(cuModuleUnload) {
   synchronize(live(p.hmod).context);
   if (p.hmod->variable != 0) release(p.hmod->variable);

@@ -28,7 +28,8 @@ Address round_up(Address value, std::size_t step) { return (value + step - 1) / 
 /// host's.
 Address arenas() {
   static const Address start = [] {
-    void* all = mmap(nullptr, 4 * arena_bytes, PROT_NONE,
+    // A saved launch needs the same addresses in the next process.
+    void* all = mmap(reinterpret_cast<void*>(setting("ARENA", 0)), 4 * arena_bytes, PROT_NONE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     const Address aligned = round_up(reinterpret_cast<Address>(all), 32 * mebibyte);
     if (all == MAP_FAILED || mprotect(reinterpret_cast<void*>(aligned + arena_bytes),
@@ -99,6 +100,16 @@ Address reserve(std::size_t bytes, std::size_t alignment, bool for_host) {
     address = std::max(address, round_up(used->first + used->second, alignment));
   }
   require(address + bytes <= start + arena_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+  reserved[address] = bytes;
+  return address;
+}
+
+Address reserve_at(Address address, std::size_t bytes) {
+  const auto above = reserved.lower_bound(address + bytes);
+  const bool taken =
+      above != reserved.begin() && std::prev(above)->first + std::prev(above)->second > address;
+  if (taken || address < arenas() || address + bytes > arenas() + arena_bytes)
+    return reserve(bytes, 65536, false);
   reserved[address] = bytes;
   return address;
 }

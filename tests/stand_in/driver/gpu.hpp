@@ -79,6 +79,8 @@ void take_bytes(int device, std::size_t bytes);
 
 /// Addresses are packed and reused. The host can touch only those reserved `for_host`.
 Address reserve(std::size_t bytes, std::size_t alignment, bool for_host);
+/// Device addresses from `address` on if those are free, and else any.
+Address reserve_at(Address address, std::size_t bytes);
 void unreserve(Address address);
 Address allocate(Block block);
 void release(Address address);

@@ -165,7 +165,7 @@ DRIVER(cuMemFreeAsync) {
 }
 
 DRIVER(cuMemGetAllocationGranularity) { *p.granularity = 65536; }
-DRIVER(cuMemAddressReserve) { *p.ptr = reserve(p.size, 65536, false); }
+DRIVER(cuMemAddressReserve) { *p.ptr = reserve_at(p.addr, p.size); }
 DRIVER(cuMemAddressFree) { unreserve(p.ptr); }
 DRIVER(cuMemCreate) {
   if (place_at(p.prop->location) == Place::device) take_bytes(p.prop->location.id, p.size);

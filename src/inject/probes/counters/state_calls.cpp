@@ -82,6 +82,15 @@ void add_allocations(CallTable& table) {
                    .bytes = [](const Call&) { return std::size_t{1} << 30U; }};
   }
 
+  for (const char* name :
+       {"cuModuleLoadData", "cuModuleLoadDataEx", "cuModuleLoadFatBinary", "cuLibraryLoadData"}) {
+    table[name].before = [](ProgramState&, const Call&) { device::Modules::load_begins(); };
+    table[name].after = [](ProgramState& program, const Call& call) {
+      const auto& p = call.as<cuModuleLoadData_params>();  // All four start alike.
+      if (call.succeeded) program.modules.load_ended(*p.module, p.image);
+    };
+  }
+
   const auto add_variable = [](ProgramState& program, const Call& call) {
     const auto& p = call.as<cuModuleGetGlobal_v2_params>();  // The library calls start alike.
     if (call.succeeded && p.dptr != nullptr) {
@@ -158,11 +167,11 @@ replay::Address memory_of(const CUDA_RESOURCE_DESC* resource) {
 void add_textures(CallTable& table) {
   AFTER(cuSurfObjectCreate, ends_window, program.surfaces.emplace(call.context, *p.pSurfObject));
   AFTER(cuSurfObjectDestroy, ends_window, program.surfaces.erase({call.context, p.surfObject}));
-  AFTER(cuTexObjectCreate, ends_window,
+  AFTER(cuTexObjectCreate, ends_window, program.allocations.texture_handles().insert(*p.pTexObject);
         program.allocations.bind_texture(call.context, *p.pTexObject, memory_of(p.pResDesc)));
   table["cuTexObjectCreate"].applies = HANDLER(
       cuTexObjectCreate, return program.allocations.is_beyond_device(memory_of(p.pResDesc)));
-  AFTER(cuTexObjectDestroy, ends_window,
+  AFTER(cuTexObjectDestroy, ends_window, program.allocations.texture_handles().erase(p.texObject);
         program.allocations.bind_texture(call.context, p.texObject, 0));
   AFTER(cuTexRefSetAddress_v2, ends_window,
         program.allocations.bind_texture(call.context, address_of(p.hTexRef), p.dptr));

@@ -18,11 +18,31 @@ void skip(const Submission& submission, const Refusal& refusal, Output& output) 
   }
 }
 
+std::optional<Refusal> beyond_snapshots(const Submission& submission, const ProgramState& program,
+                                        CUcontext context) {
+  // Any kernel may be handed a surface or a pointer into the heap, in ways that cannot be seen.
+  if (!program.surfaces.empty()) {
+    return Refusal(replay::needs_kernel_replay,
+                   "The program uses surfaces, which a window cannot save.");
+  }
+  if (program.device_heaps.contains(context) || uses_heap(submission)) {
+    return Refusal(replay::needs_kernel_replay,
+                   "The program's kernels call malloc, which a window cannot undo.");
+  }
+  if (program.unknown_memory) {
+    return Refusal(replay::needs_kernel_replay,
+                   "The program has memory of a kind that kanalyze does not know.");
+  }
+  return std::nullopt;
+}
+
 Collector::Collector(CUcontext context, device::DeviceSetup& setup, const Shared& shared)
     : context_(context),
       setup_(setup),
       shared_(shared),
-      gpu_(context, setup, shared.program, shared.watchdog),
+      gpu_(
+          context, setup.device().ordinal, [&setup] { return setup.is_shared(); }, shared.program,
+          shared.watchdog),
       // Another process's turn lasts for a whole window, and several may be waiting.
       meter_(context, setup, gpu_, shared.program.modules, shared.counters, shared.output,
              10 * shared.settings.idle_deadline_s),
@@ -83,25 +103,8 @@ bool Collector::measure_live(const Submission& submission, const LiveCollector::
   return true;
 }
 
-std::optional<Refusal> Collector::beyond_snapshots(const Submission& submission) const {
-  // Any kernel may be handed a surface or a pointer into the heap, in ways that cannot be seen.
-  if (!shared_.program.surfaces.empty()) {
-    return Refusal(replay::needs_kernel_replay,
-                   "The program uses surfaces, which a window cannot save.");
-  }
-  if (shared_.program.device_heaps.contains(context_) || uses_heap(submission)) {
-    return Refusal(replay::needs_kernel_replay,
-                   "The program's kernels call malloc, which a window cannot undo.");
-  }
-  if (shared_.program.unknown_memory) {
-    return Refusal(replay::needs_kernel_replay,
-                   "The program has memory of a kind that kanalyze does not know.");
-  }
-  return std::nullopt;
-}
-
 bool Collector::record(const Submission& submission) {
-  auto refusal = beyond_snapshots(submission);
+  auto refusal = beyond_snapshots(submission, shared_.program, context_);
   if (refusal) {
     close_window();
   } else {

@@ -52,8 +52,6 @@ class Collector {
   [[nodiscard]] std::optional<Method> live_method(const replay::Submission& submission) const;
   bool measure_live(const replay::Submission& submission, const LiveCollector::Request& request);
   bool record(const replay::Submission& submission);
-  [[nodiscard]] std::optional<replay::Refusal> beyond_snapshots(
-      const replay::Submission& submission) const;
   void warn_of_printf(const replay::Submission& submission);
 
   CUcontext context_;
@@ -64,6 +62,10 @@ class Collector {
   replay::Recorder recorder_;
   LiveCollector live_;
 };
+
+/// Why a window could not undo `submission`, if the program has state that no snapshot holds.
+std::optional<replay::Refusal> beyond_snapshots(const replay::Submission& submission,
+                                                const ProgramState& program, CUcontext context);
 
 /// Reports each selected launch in `submission` as unmeasured.
 void skip(const replay::Submission& submission, const replay::Refusal& refusal, Output& output);

@@ -17,6 +17,10 @@ constexpr auto every_collector = [](const Collector&) { return true; };
 
 }  // namespace
 
+Collectors::Collectors(const Collector::Shared& shared) : shared_(shared) {
+  if (!shared.plan.save_path.empty()) shared.program.modules.keep_code();
+}
+
 template <class Predicate>
 void Collectors::release_counters(double patience_s, Predicate applies) {
   if (shared_.program.captures.any()) return;  // Synchronising would break it.
@@ -50,6 +54,7 @@ bool Collectors::before(const Submission& submission, CUcontext context,
           "Another stream was being captured, and measuring would have broken that capture.");
     }
     if (submission.has_selected()) {
+      if (!shared_.plan.save_path.empty()) return save(submission, context);
       selected_at_ = Clock::now();
       target = &collector(context);
       release_counters(shared_.settings.host_deadline_s, [&](const Collector& other) {
@@ -69,7 +74,19 @@ bool Collectors::before(const Submission& submission, CUcontext context,
   return follow;
 }
 
+bool Collectors::save(const Submission& submission, CUcontext context) {
+  const device::CurrentContext current(context);
+  shared_.program.contexts.insert(context);
+  saver_ = std::make_unique<Saver>(context, submission, shared_);
+  return true;
+}
+
 void Collectors::after(Submission submission, bool succeeded) {
+  if (saver_) {
+    const device::CurrentContext current(saver_->context());
+    std::exchange(saver_, nullptr)->after(std::move(submission), succeeded);
+    return;
+  }
   const device::CurrentContext current(following_->context());
   following_->after(std::move(submission), succeeded);
   note_activity(*following_);

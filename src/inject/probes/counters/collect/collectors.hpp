@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "inject/probes/counters/collect/collector.hpp"
+#include "inject/probes/counters/collect/saver.hpp"
 
 namespace kanalyze::inject {
 
@@ -12,7 +13,7 @@ namespace kanalyze::inject {
 /// when that closes and when the counters are given back.
 class Collectors {
  public:
-  explicit Collectors(const Collector::Shared& shared) : shared_(shared) {}
+  explicit Collectors(const Collector::Shared& shared);
 
   /// As Collector's. Selected launches that cannot be measured are
   /// reported.
@@ -40,6 +41,7 @@ class Collectors {
  private:
   using Clock = std::chrono::steady_clock;
 
+  bool save(const replay::Submission& submission, CUcontext context);
   Collector& collector(CUcontext context);
   void note_activity(Collector& collector);
   template <class Predicate>
@@ -49,6 +51,7 @@ class Collectors {
   std::map<int, std::unique_ptr<device::DeviceSetup>> devices_;
   std::map<int, replay::Refusal> broken_devices_;
   std::map<CUcontext, std::unique_ptr<Collector>> collectors_;
+  std::unique_ptr<Saver> saver_;  ///< During the call of the launch that is saved.
   Collector* open_ = nullptr;
   Collector* following_ = nullptr;
   Clock::time_point opened_at_, closed_at_, selected_at_;

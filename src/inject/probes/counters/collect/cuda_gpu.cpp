@@ -48,11 +48,11 @@ decltype(auto) needing_room(Work work) {
 
 }  // namespace
 
-CudaGpu::CudaGpu(CUcontext context, device::DeviceSetup& setup, ProgramState& program,
-                 Watchdog& watchdog)
+CudaGpu::CudaGpu(CUcontext context, int device, std::function<bool()> is_shared,
+                 ProgramState& program, Watchdog& watchdog)
     : context_(context),
-      setup_(setup),
-      device_(setup.device().ordinal),
+      is_shared_(std::move(is_shared)),
+      device_(device),
       program_(program),
       watchdog_(watchdog) {
   int pageable = 0;

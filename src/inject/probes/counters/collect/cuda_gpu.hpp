@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
-#include "device/device_setup.hpp"
 #include "device/memory_tools.hpp"
 #include "inject/probes/counters/collect/watchdog.hpp"
 #include "inject/probes/counters/program/program.hpp"
@@ -12,7 +12,8 @@ namespace kanalyze::inject {
 /// One CUDA context as window replay sees it. The context must be current for every call.
 class CudaGpu final : public replay::Gpu {
  public:
-  CudaGpu(CUcontext context, device::DeviceSetup& setup, ProgramState& program, Watchdog& watchdog);
+  CudaGpu(CUcontext context, int device, std::function<bool()> is_shared, ProgramState& program,
+          Watchdog& watchdog);
   CudaGpu(const CudaGpu&) = delete;
   CudaGpu& operator=(const CudaGpu&) = delete;
   ~CudaGpu() override;
@@ -31,7 +32,7 @@ class CudaGpu final : public replay::Gpu {
   std::optional<replay::Memory> identify(replay::Address address) override;
   bool wait_idle(double seconds) override;
   std::size_t free_bytes() override;
-  bool is_shared() override { return setup_.is_shared(); }
+  bool is_shared() override { return is_shared_(); }
   std::optional<replay::Address> allocate(std::size_t bytes) override;
   void release(replay::Address address) noexcept override { released_.push_back(address); }
   void run(const replay::Operation& operation) override;
@@ -59,7 +60,7 @@ class CudaGpu final : public replay::Gpu {
   device::L2Reader& l2();
 
   CUcontext context_;
-  device::DeviceSetup& setup_;
+  std::function<bool()> is_shared_;
   int device_;
   ProgramState& program_;
   Watchdog& watchdog_;

@@ -31,6 +31,8 @@ class Allocations {
   void add_peer(CUcontext context, CUcontext peer) { peers_.emplace(context, peer); }
   /// The address is 0 for a texture that reads no linear memory any more.
   void bind_texture(CUcontext context, std::uint64_t texture, replay::Address address);
+  /// The handles of all texture objects, whatever they read.
+  std::set<std::uint64_t>& texture_handles() { return texture_handles_; }
   /// Whether the program has freed memory at this address. If it has none there now, a word with
   /// this value is a dangling pointer, whatever we or CUPTI have put there since.
   [[nodiscard]] bool was_freed(replay::Address address) const;
@@ -68,6 +70,7 @@ class Allocations {
   std::set<CUmemGenericAllocationHandle> shared_handles_;
   std::set<std::pair<CUcontext, CUcontext>> peers_;
   std::map<std::pair<CUcontext, std::uint64_t>, replay::Address> textures_;
+  std::set<std::uint64_t> texture_handles_;
   bool variables_stale_ = false;
 };
 

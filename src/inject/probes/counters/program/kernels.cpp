@@ -130,6 +130,7 @@ std::shared_ptr<const KernelInfo> Kernels::describe(CUcontext context, CUfunctio
   info->allocates = traits.services.allocates;
   info->launches = traits.services.launches;
   info->by_triton = traits.by_triton;
+  info->cubin = modules_.cubin_of(name, module);
   for (const std::string& variable : traits.variables) {
     CUdeviceptr address = 0;
     std::size_t bytes = 0;
@@ -142,7 +143,6 @@ std::shared_ptr<const KernelInfo> Kernels::describe(CUcontext context, CUfunctio
   return info;
 }
 
-/// In bytes. The launch's preference comes before the kernel's, and that before the context's.
 std::optional<std::int64_t> Kernels::preferred_carve_out(const replay::KernelLaunch& launch) const {
   const KernelInfo& kernel = info_of(launch);
   auto percent = attribute(static_cast<CUfunction>(kernel.function),

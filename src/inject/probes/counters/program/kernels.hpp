@@ -19,6 +19,7 @@ struct KernelInfo : replay::Kernel {
   bool allocates = false;   ///< It calls malloc or free.
   bool launches = false;    ///< It launches kernels or graphs.
   bool by_triton = false;
+  std::shared_ptr<const std::string> cubin;  ///< Only when a launch is to be saved.
 };
 
 inline const KernelInfo& info_of(const replay::KernelLaunch& launch) {
@@ -53,6 +54,10 @@ class Kernels {
     return changes(handle, cache_setting, preference);
   }
 
+  /// In bytes. The launch's preference comes before the kernel's, and that before the context's.
+  [[nodiscard]] std::optional<std::int64_t> preferred_carve_out(
+      const replay::KernelLaunch& launch) const;
+
   /// Completes a selected launch's record with its shape and resources.
   void describe_launch(const replay::KernelLaunch& launch, CUcontext context,
                        journal::Selected& record) const;
@@ -60,8 +65,6 @@ class Kernels {
  private:
   static constexpr int cache_setting = -1;
 
-  [[nodiscard]] std::optional<std::int64_t> preferred_carve_out(
-      const replay::KernelLaunch& launch) const;
   std::shared_ptr<const KernelInfo> describe(CUcontext context, CUfunction handle);
   bool changes(const void* handle, int setting, int value);
 

@@ -1,0 +1,242 @@
+#include "run/saved/change.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "base/text.hpp"
+#include "model/kernel_filter.hpp"
+#include "model/names.hpp"
+#include "saved/code.hpp"
+
+namespace kanalyze::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A library may have gigabytes, of which little is read.
+class MappedFile {
+ public:
+  explicit MappedFile(const fs::path& path) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    struct stat status{};
+    const auto failure = [&](const char* why) {
+      return Error(fmt::format("cannot read '{}': {}.", path.string(), why));
+    };
+    if (!file || fstat(file.get(), &status) != 0) throw failure(std::strerror(errno));
+    if (!S_ISREG(status.st_mode)) throw failure("it is not a regular file");
+    if (status.st_size == 0) throw failure("it is empty");
+    const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+    if (start == MAP_FAILED) throw failure(std::strerror(errno));
+    bytes_ = {static_cast<const char*>(start), static_cast<std::size_t>(status.st_size)};
+  }
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile() { munmap(const_cast<char*>(bytes_.data()), bytes_.size()); }
+
+  [[nodiscard]] std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::string_view bytes_;
+};
+
+/// On PATH, unless only the usual folders of the toolkit have it.
+std::string find_nvcc() {
+  for (const char* variable : {"CUDACXX", "NVCC"}) {
+    if (const char* chosen = std::getenv(variable); chosen != nullptr && *chosen != '\0')
+      return chosen;
+  }
+  const char* path = std::getenv("PATH");
+  std::vector<fs::path> folders;
+  std::istringstream list(path != nullptr ? path : "");
+  for (std::string folder; std::getline(list, folder, ':');) folders.emplace_back(folder);
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const char* root = std::getenv(variable)) folders.push_back(fs::path(root) / "bin");
+  }
+  folders.emplace_back("/usr/local/cuda/bin");
+  for (const fs::path& folder : folders) {
+    if (folder.is_absolute() && access((folder / "nvcc").c_str(), X_OK) == 0)
+      return folder / "nvcc";
+  }
+  throw Error(
+      "nvcc was not found. Put it on PATH, or build the file yourself and give --with the "
+      "result.");
+}
+
+/// The module of each kernel, by its mangled name.
+using Kernels = std::map<std::string, std::string_view>;
+
+template <class Predicate>
+Kernels those(const Kernels& kernels, const Predicate& holds) {
+  Kernels chosen;
+  for (const auto& kernel : kernels) {
+    if (holds(kernel.first)) chosen.insert(kernel);
+  }
+  return chosen;
+}
+
+/// Those that the first rule takes which takes any.
+Kernels choose(const Kernels& kernels, const std::string& saved,
+               const std::optional<std::string>& pattern) {
+  using Rule = std::function<bool(const std::string&)>;
+  const std::string name = pattern.value_or(kernel_name(saved));
+  std::vector<Rule> rules;
+  if (!pattern) {
+    rules.emplace_back([&](const auto& each) { return each == saved; });
+    rules.emplace_back(
+        [&](const auto& each) { return saved::stable_name(each) == saved::stable_name(saved); });
+  }
+  rules.emplace_back([&](const auto& each) { return kernel_name(each) == name; });
+  if (pattern) {
+    rules.emplace_back([filter = KernelFilter({*pattern})](const auto& each) {
+      return filter.matches(kernel_name(each), each);
+    });
+  } else {
+    rules.emplace_back([&](const auto&) { return kernels.size() == 1; });
+  }
+  for (const Rule& rule : rules) {
+    if (Kernels chosen = those(kernels, rule); !chosen.empty()) return chosen;
+  }
+  return {};
+}
+
+std::string listing(const Kernels& kernels, const std::string& wanted) {
+  constexpr std::size_t most = 6;
+  std::vector<std::string> names;
+  for (const auto& [mangled, module] : kernels) names.push_back(kernel_name(mangled));
+  if (std::set(names.begin(), names.end()).size() < names.size())
+    std::ranges::transform(kernels, names.begin(), &Kernels::value_type::first);
+  names = closest_first(wanted, std::move(names));
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i)
+    text += "\n  " + elide(names[i], 200);
+  return names.size() > most ? fmt::format("{}\n  and {} more", text, names.size() - most) : text;
+}
+
+}  // namespace
+
+std::optional<Dim3> parse_shape(std::string_view text) {
+  Dim3 shape = {1, 1, 1};
+  for (std::int64_t& size : shape) {
+    while (text.starts_with(' ')) text.remove_prefix(1);
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+    if (error != std::errc() || size < 1 || size > INT32_MAX) return std::nullopt;
+    text.remove_prefix(end - text.data());
+    if (text.empty()) return shape;
+    if (text.front() != ',' && text.front() != 'x') return std::nullopt;
+    text.remove_prefix(1);
+  }
+  return std::nullopt;
+}
+
+fs::path Workshop::new_path() { return folder() / fmt::format("module-{}", ++modules_); }
+
+std::string Workshop::keep(std::string_view module) {
+  const fs::path path = new_path();
+  if (!(std::ofstream(path, std::ios::binary) << module << std::flush))
+    throw Error("cannot write " + path.string() + ". Set TMPDIR to a folder with room.");
+  return path;
+}
+
+fs::path Workshop::compile(const Change& change) {
+  [[maybe_unused]] const MappedFile readable(*change.with);
+  fs::path output = new_path();
+  const std::string source = change.with->starts_with('-') ? "./" + *change.with : *change.with;
+  launch::Program nvcc{.command = {find_nvcc(), "-fatbin", "-lineinfo", "-o", output, source},
+                       .output = STDERR_FILENO};
+  const auto names_architecture = [](const std::string& flag) {
+    return flag.starts_with("-arch") || flag.starts_with("-gencode") ||
+           flag.starts_with("--gpu-arch") || flag.starts_with("--generate-code");
+  };
+  if (std::ranges::none_of(change.nvcc_flags, names_architecture)) {
+    // Such as 90a, for code that only one architecture can run. With PTX, later GPUs run the rest.
+    std::string target =
+        std::to_string(saved::architecture_of(file_.index().device.compute_capability));
+    if (file_.read(file_.index().cubin).find("sm_" + target + "a") != std::string::npos)
+      target += 'a';
+    nvcc.command.push_back(
+        fmt::format("-gencode=arch=compute_{0},code=[sm_{0},compute_{0}]", target));
+  }
+  std::ranges::copy(change.nvcc_flags, std::back_inserter(nvcc.command));
+  const launch::Ending ending = supervisor_.run(nvcc);
+  if (ending.interrupted_by != 0) throw Error("interrupted.", 128 + ending.interrupted_by);
+  if (ending.status != 0) {
+    throw Error(
+        fmt::format("nvcc could not compile {}. Give it the flags of your build with "
+                    "--nvcc-flags, or build as usual and give --with the result.",
+                    *change.with));
+  }
+  return output;
+}
+
+void Workshop::find_kernel(std::string_view bytes, const Change& change,
+                           saved::Candidate& candidate) {
+  const saved::Index& index = file_.index();
+  const std::string where = change.with.value_or("the saved code");
+  Kernels kernels;
+  for (const std::string_view module : saved::modules_in(bytes)) {
+    const int architecture = saved::architecture_of(index.device.compute_capability);
+    for (auto& name : saved::symbols_of(module, architecture).kernels)
+      kernels.try_emplace(std::move(name), module);
+    if (!change.kernel && kernels.contains(index.mangled)) break;
+  }
+  if (kernels.empty()) {
+    throw Error(fmt::format(
+        "{} holds no kernel. --with takes a .cu file, or an executable, a library, an object "
+        "file, a cubin or PTX that has the kernel's code. A template has to be instantiated.",
+        where));
+  }
+  const std::string wanted = change.kernel.value_or(kernel_name(index.mangled));
+  const Kernels chosen = choose(kernels, index.mangled, change.kernel);
+  if (chosen.empty()) {
+    throw Error(fmt::format("{} has no kernel {}. Pick one with -k:{}", where, elide(wanted, 200),
+                            listing(kernels, wanted)));
+  }
+  if (chosen.size() > 1) {
+    throw Error(fmt::format("{} has {} kernels that match {}. Pick one with -k:{}", where,
+                            chosen.size(), elide(wanted, 200), listing(chosen, wanted)));
+  }
+  candidate.mangled = chosen.begin()->first;
+  candidate.code = keep(chosen.begin()->second);
+}
+
+bool Workshop::has_saved_code(const saved::Candidate& candidate) const {
+  const saved::Index& index = file_.index();
+  const int architecture = saved::architecture_of(index.device.compute_capability);
+  const std::string code =
+      saved::machine_code(MappedFile(candidate.code).bytes(), candidate.mangled, architecture);
+  return !code.empty() &&
+         code == saved::machine_code(file_.read(index.cubin), index.mangled, architecture);
+}
+
+saved::Candidate Workshop::candidate_for(const Change& change) {
+  saved::Candidate candidate{
+      .grid = change.grid, .block = change.block, .dynamic_shared_bytes = change.shared_bytes};
+  constexpr std::int64_t most_threads = 1024, most_shared_bytes = 1 << 20;
+  if (const auto& block = change.block;
+      block && (std::ranges::max(*block) > most_threads ||
+                (*block)[0] * (*block)[1] * (*block)[2] > most_threads))
+    throw Error("a block has at most 1,024 threads.");
+  if (change.shared_bytes > most_shared_bytes)
+    throw Error("no GPU has that much shared memory for a block.");
+  if (change.with) {
+    const bool is_source = fs::path(*change.with).extension() == ".cu";
+    find_kernel(MappedFile(is_source ? compile(change) : fs::path(*change.with)).bytes(), change,
+                candidate);
+  } else if (change.kernel) {
+    find_kernel(file_.read(file_.index().source.value_or(file_.index().cubin)), change, candidate);
+  }
+  return candidate;
+}
+
+}  // namespace kanalyze::run
