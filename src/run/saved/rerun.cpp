@@ -155,6 +155,12 @@ Outcome report_on(Replayed replayed, const RerunJob& job, const saved::Index& in
   if (answer.error)
     add_warning(report, {Code("replay_failed"), "No counters were measured: " + *answer.error});
   for (const Warning& warning : answer.warnings) add_warning(report, warning);
+  if (which > 0 && answer.attempts[0].result.matches == false) {
+    add_warning(report,
+                {Code("conditions_differ"),
+                 "The saved kernel does not give the saved results here either, so the "
+                 "change may not be to blame. Rerun it with no change to see how it differs."});
+  }
   warn_of_results(rerun, index, report);
   report.command = job.command;
   report.options.profile_from_start = true;
