@@ -39,6 +39,7 @@ const SurveyKernel& kernel(const Survey& survey, const std::string& name) {
 
 std::vector<std::string> ids(const Survey& survey) {
   std::vector<std::string> listed;
+  listed.reserve(survey.findings.size());
   for (const ProgramFinding& finding : survey.findings) listed.push_back(finding.id);
   return listed;
 }

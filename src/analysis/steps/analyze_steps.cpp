@@ -269,6 +269,7 @@ class Analysis {
       if (task.event->on_gpu()) devices.insert(excerpt.process.devices.at(task.event->device));
     });
     std::vector<const Board*> boards;
+    boards.reserve(devices.size());
     for (const std::size_t i : devices)
       boards.push_back(i < boards_.size() ? &boards_[i] : &unread);
     return boards;

@@ -14,6 +14,7 @@ constexpr std::size_t most_kept = 4096;
 /// Cuts the launches at a loop's anchor, and keeps the pieces that resemble its rounds.
 class StepCutter {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): one journal must give one result.
   StepCutter(const activity::Process& process, const Loop& loop)
       : sequence_(process), loop_(loop) {}
 
@@ -133,7 +134,7 @@ class StepCutter {
   std::int64_t count_ = 0, total_ns_ = 0, overlapping_ = 0;
   std::vector<StepSpan> first_, sample_;
   std::deque<StepSpan> recent_;
-  std::mt19937_64 random_;  // NOLINT(bugprone-random-generator-seed): a journal has one result.
+  std::mt19937_64 random_;
 };
 
 }  // namespace
