@@ -46,7 +46,6 @@ int in_process(const std::vector<std::string>& words) {
                      .plan = journal::read_plan(folder / "plan.json")};
   const OutputFile output = reserve_output(arguments);
   run::Outcome outcome = run::conclude(job, {.journals = journal::Reader(folder).finish()});
-  outcome.report.exit_code.reset();
   keep_chosen(outcome);
   return deliver(std::move(outcome), output, true);
 }

@@ -84,6 +84,15 @@ def test_a_changed_launch_is_timed_against_the_saved_one_and_has_counters():
     assert "its results match exactly" in " ".join(command("report", "x.json").stdout.split())
 
 
+def test_the_reports_of_two_reruns_can_be_compared_and_gated():
+    save()
+    run("rerun")
+    Path("x.json").rename("old.json")
+    run("rerun", "--with", STAND_IN / "kernels.cubin")
+    assert "1 unchanged" in command("diff", "old.json", "x.json").stdout
+    assert command("check", "x.json", "--baseline", "old.json").returncode == 0
+
+
 def test_a_build_that_did_not_change_the_kernel_is_pointed_out():
     save()
     _, text = run("rerun", "--with", STAND_IN / "kernels.cubin", "--no-counters")

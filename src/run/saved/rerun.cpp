@@ -164,7 +164,6 @@ Outcome report_on(Replayed replayed, const RerunJob& job, const saved::Index& in
   warn_of_results(rerun, index, report);
   report.command = job.command;
   report.options.profile_from_start = true;
-  report.exit_code.reset();
   replayed.outcome.status = rerun.matches == false ? exit_status::violation : exit_status::ok;
   launch.rerun = std::move(rerun);
   return std::move(replayed.outcome);
