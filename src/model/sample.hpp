@@ -50,6 +50,9 @@ struct CounterSample {
   [[nodiscard]] double duration_ns() const { return static_cast<double>(end_ns - start_ns); }
   /// Whether it belongs to a burst.
   [[nodiscard]] bool is_fine() const { return interval_ns <= 50'000; }
+  /// Whether it spans the pause between two bursts, in which the counters go on counting.
+  [[nodiscard]] bool is_bridge() const { return interval_ns == bridge_ns; }
+  static constexpr std::int32_t bridge_ns = 125'000'000;
 };
 
 /// Gives the next sample at each call, and nothing after the last.

@@ -4,6 +4,7 @@
 
 #include "cupti/chip.hpp"
 #include "cupti/libraries.hpp"
+#include "model/sample.hpp"
 #include "support/catch.hpp"
 #include "support/paths.hpp"
 
@@ -82,6 +83,23 @@ std::string utf16(std::string_view ascii, bool big_endian) {
 }
 
 }  // namespace
+
+TEST_CASE("the sampled set takes one pass on every chip, and has what a verdict needs") {
+  const CounterSet set = sampled_set();
+  for (const auto& chip : chips()) {
+    CAPTURE(chip.name());
+    const auto schedule = cupti::Chip(chip.name(), cupti::Chip::Use::sampling).schedule(set);
+    CHECK(schedule.passes == 1);
+    const bool integrated = chip.name().ends_with('B') || chip.name().ends_with('C');
+    for (const auto& request : set.counters) {
+      CAPTURE(request.role);
+      CHECK(std::ranges::count(signal_roles, request.role) == 1);
+      const bool is_needed = chip.name() == "GH100" || request.role == "issue" ||
+                             (request.role.starts_with("dram") && !integrated);
+      if (is_needed) CHECK_FALSE(schedule.missing.contains(request.names.front()));
+    }
+  }
+}
 
 TEST_CASE("quick takes one pass on every chip") { check_on_every_chip("quick", 1); }
 

@@ -131,7 +131,7 @@ TEST_CASE_METHOD(Folder, "top repeats the program with the same input and measur
   CHECK(outcome.status == 0);
   CHECK(outcome.out == "hello\n");
   CHECK_THAT(outcome.err, ContainsSubstring("It read hello with the set full"));
-  CHECK(outcome.err.find("What would shorten a step") < outcome.err.find("Measured kernels"));
+  CHECK(outcome.err.find("gain most overall") < outcome.err.find("BOUND BY"));
   const Report top = report();
   REQUIRE(top.launches.size() == 1);
   CHECK(top.launches[0].kernel == "heavy");

@@ -139,9 +139,12 @@ void check_rates(const Report& report, const Kernel& kernel, double most_points)
   const Sampled& sampled = figures(report, kernel.name, static_cast<double>(kernel.duration_ns));
   CAPTURE(kernel.name, kernel.duration_ns, sampled.verdict.reason);
   REQUIRE((sampled.sm_pct && sampled.dram_pct));
-  CHECK(std::abs(*sampled.sm_pct - kernel.sm_pct) <=
+  // Percentages are of replay's duration, which is 1.5 us longer.
+  const double share =
+      static_cast<double>(kernel.duration_ns) / static_cast<double>(kernel.duration_ns + 1500);
+  CHECK(std::abs(*sampled.sm_pct - (share * kernel.sm_pct)) <=
         std::min(most_points, error_of(sampled, "sm_pct")));
-  CHECK(std::abs(*sampled.dram_pct - kernel.dram_pct) <=
+  CHECK(std::abs(*sampled.dram_pct - (share * kernel.dram_pct)) <=
         std::min(most_points, error_of(sampled, "dram_pct")));
 }
 
@@ -259,6 +262,36 @@ TEST_CASE("work of another process is warned of") {
   gpu.launch({"theirs", 50 * ms, 50, 50}, origin_ns, false);
   gpu.sample(origin_ns, origin_ns + (150 * ms), 125 * us);
   CHECK(gpu.report().warnings.at(0).code == "gpu_shared");
+}
+
+TEST_CASE("a pause between two intervals counts as the time before it") {
+  SyntheticGpu gpu(10);
+  gpu.launch({"early", ms, 50, 50}, origin_ns);
+  gpu.repeat({{"steady", 10 * ms, 80, 10}}, origin_ns + (1000 * ms), origin_ns + (2000 * ms));
+  gpu.sample(origin_ns, origin_ns + (1400 * ms), ms);
+  gpu.sample(origin_ns + (1900 * ms), origin_ns + (2100 * ms), ms);
+  const GpuSampling whole = gpu.report().sampling.at(0);
+  CHECK(std::abs(whole.sm.mean_pct.value() - 40) < 2);
+  CHECK(whole.lost_ns == 0);
+  CHECK(std::ranges::count(whole.timeline.values.at("sm_pct"), Number()) == 1);
+}
+
+TEST_CASE("one burst of an H100 gives the bytes that known_traffic moves") {
+  const auto folder = test::source_dir() / "tests/fixtures/sampled/known_traffic";
+  const journal::Journals journals = journal::Reader(folder).finish();
+  const Report report = attributed(journal::trace_of(journals), run::read_samples(folder));
+  for (const auto& [name, duration_ns, mebibytes] :
+       {std::tuple("read_words", 66e3, 192), std::tuple("read_words", 255e3, 768),
+        std::tuple("three_phases", 1120e3, 1536)}) {
+    const Sampled& sampled = figures(report, name, duration_ns);
+    const double bytes = mebibytes * 1048576.0;
+    CHECK(std::abs(sampled.dram_read_bytes.value() - bytes) <
+          std::min(0.03 * bytes, error_of(sampled, "dram_read_bytes")));
+    CHECK(sampled.dram_write_bytes < 0.01 * bytes);
+  }
+  CHECK(figures(report, "read_words", 255e3).verdict.limiter == "dram");
+  CHECK(figures(report, "fp64_chain", 52e3).verdict.limiter == "fp64");
+  CHECK(figures(report, "three_phases", 1120e3).tail_pct > 35);
 }
 
 TEST_CASE("bursts are spread over an hour, wait for work, and follow a change of phase") {

@@ -41,7 +41,7 @@ class GpuSweep {
         device_(device),
         header_(samples.header),
         stream_(samples.read()),
-        whole_(header_, run.start_ns),
+        whole_(header_, run.start_ns, run.region.empty()),
         evidence_(run.start_ns, run.end_ns),
         work_of_(survey.groups.size(), -1) {
     pool(survey.groups);
@@ -131,11 +131,12 @@ class GpuSweep {
       evidence_.add(std::exchange(stretch_, {}));
       for (Open& open : open_) open.kept = false;
     }
-    if (!open_.empty()) stretch_.samples.push_back(sample);
+    const bool is_fitted = !open_.empty() && !sample.is_bridge();
+    if (is_fitted) stretch_.samples.push_back(sample);
     std::optional<int> group;
     std::int64_t group_ns = 0;
     for (Open& open : open_) {
-      if (!std::exchange(open.kept, true)) stretch_.pieces.push_back(open.piece);
+      if (is_fitted && !std::exchange(open.kept, true)) stretch_.pieces.push_back(open.piece);
       const std::int64_t ns = std::min(open.piece.end_ns, sample.end_ns) -
                               std::max(open.piece.start_ns, sample.start_ns);
       if (open.group && ns > group_ns) std::tie(group, group_ns) = std::pair(open.group, ns);

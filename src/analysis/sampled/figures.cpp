@@ -16,6 +16,20 @@ namespace {
 // A wider bound leaves too little of a percentage to act on.
 constexpr double most_error_points = 15;
 
+// Replay's duration of a launch is this much longer than its traced one, on an H100. Its
+// percentages are of that time.
+constexpr double replay_adds_ns = 1500;
+
+/// The rates as replay would measure them.
+Rates as_replayed(Rates rates, double duration_ns) {
+  const double share = duration_ns / (duration_ns + replay_adds_ns);
+  for (Bounded& pct : rates.pct) pct = {share * pct.value, share * pct.error};
+  // The sampled counter is of instructions executed, which reads a little above issued ones.
+  Bounded& issue = rates.pct[Signal::issue];
+  issue.error = std::hypot(issue.error, 1.5 + 0.07 * issue.value);
+  return rates;
+}
+
 Bounded busiest(const std::vector<Bounded>& parts) {
   const double value = std::ranges::max(parts, {}, &Bounded::value).value;
   return {value, std::ranges::max(parts, {}, &Bounded::high).high() - value};
@@ -32,8 +46,10 @@ std::string why_open(const Rates& rates, const SurveyGroup& group) {
 
 }  // namespace
 
-Sampled figures_of(const Rates& rates, const SurveyGroup& group, const Device& device,
+Sampled figures_of(const Rates& traced, const SurveyGroup& group, const Device& device,
                    const SampleHeader& header) {
+  const double duration_ns = group.total_ns / static_cast<double>(group.launches);
+  const Rates rates = as_replayed(traced, duration_ns);
   Sampled sampled;
   const auto set = [&](Number Sampled::* member, Bounded figure, Bounded basis, std::string why) {
     const SampledField& field = *std::ranges::find(sampled_fields, member, &SampledField::member);
@@ -60,17 +76,16 @@ Sampled figures_of(const Rates& rates, const SurveyGroup& group, const Device& d
   set(&Sampled::fp64_pct, {pipe.value, pipe.error + pipe.value / 2}, pipe, why(Signal::fp64));
 
   const Bounded read = pct[Signal::dram_read], write = pct[Signal::dram_write];
-  const Bounded dram{std::min(read.value + write.value, 100.0),
-                     std::hypot(read.error, write.error)};
+  const Bounded dram = rates.dram();
   set(&Sampled::dram_pct, dram, dram, why(Signal::dram_write));
-  const double bytes =
-      header.dram_bytes_per_ns / 100 * group.total_ns / static_cast<double>(group.launches);
+  const double bytes = header.dram_bytes_per_ns / 100 * (duration_ns + replay_adds_ns);
   set(&Sampled::dram_read_bytes, {bytes * read.value, bytes * read.error}, dram,
       why(Signal::dram_read));
   set(&Sampled::dram_write_bytes, {bytes * write.value, bytes * write.error}, dram,
       why(Signal::dram_write));
 
-  add_verdict(sampled, rates, group, device);
+  add_verdict(sampled, rates, why(Signal::issue).empty() && why(Signal::dram_write).empty(), group,
+              device);
   if (!sampled.verdict.bound) {
     const char* lacking = sampled.sm_pct ? "dram_pct" : "sm_pct";
     sampled.unknown["verdict"] = why_unknown(sampled, lacking);

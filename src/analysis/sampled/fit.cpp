@@ -18,7 +18,7 @@ constexpr double prior_pct = 20, prior_spread = 40, prior_unevenness = 30;
 // The misfit of one sample for which that assumption is weighed.
 constexpr double usual_misfit = 4;
 // The same misfit recurs in every step of a program, so this much of it does not average out.
-constexpr double recurring = 0.35;
+constexpr double recurring = 0.25;
 // Launches of one group differ by about this much, which matters when few were seen.
 constexpr double launches_differ = 0.03;
 constexpr double least_error_points = 0.3, least_relative_error = 0.015;
@@ -35,9 +35,12 @@ struct Parts {
 std::vector<double> part_bounds(double duration_ns, double finest_ns) {
   const double edge = finest_ns / duration_ns;
   if (edge > 2) return {0, 1};
-  if (edge > 0.25) return {0, 0.25, 0.75, 1};
+  // Blocks start, and the last ones end, within about this time.
+  const double ramp = 3000 / duration_ns;
+  if (ramp > 0.25) return {0, 0.25, 0.75, 1};
+  if (edge > 0.25) return {0, ramp, 0.5, 1 - ramp, 1};
   if (edge > 0.1) return {0, edge, 1 - edge, 1};
-  if (edge > 0.002) return {0, edge, 3 * edge, 1 - 3 * edge, 1 - edge, 1};
+  if (edge > 0.04) return {0, edge, 3 * edge, 0.5, 1 - 3 * edge, 1 - edge, 1};
   return {0, edge, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1 - edge, 1};
 }
 
@@ -56,6 +59,7 @@ struct Row {
   std::vector<Term> columns, works;
   Signals pct;
   double weight = 1, duration_ns = 0;
+  bool has_edge = false;  ///< A launch starts or ends in it.
 };
 
 /// How a work was seen.
@@ -63,6 +67,9 @@ struct Sight {
   double sampled_ns = 0, overlapped_ns = 0, finest_ns = INFINITY;
   double squares = 0;                ///< Of its shares of samples.
   Signals misfit = Signals::Zero();  ///< Squared, and weighted as `squares` is.
+  /// The same two where a launch starts or ends. Only there can its work be taken for another's.
+  double edge_squares = 0;
+  Signals edge_misfit = Signals::Zero();
 };
 
 class Fit {
@@ -167,6 +174,7 @@ class Fit {
       }
       add_term(row.works, piece.work, (std::min(to, 1.0) - std::max(from, 0.0)) / (to - from));
     }
+    row.has_edge = inside_ns == 0;
     // A burst must not outvote the coarse samples of the rest of a long kernel.
     constexpr double coarse_ns = 1e6;
     row.weight = row.duration_ns / std::max(row.duration_ns, std::min(inside_ns / 8, coarse_ns));
@@ -214,6 +222,9 @@ class Fit {
         sight.finest_ns = std::min(sight.finest_ns, row.duration_ns);
         sight.squares += square;
         sight.misfit += square * misfit.cwiseAbs2();
+        if (!row.has_edge) continue;
+        sight.edge_squares += square;
+        sight.edge_misfit += square * misfit.cwiseAbs2();
       }
     });
   }
@@ -233,8 +244,10 @@ class Fit {
     for (Eigen::Index i = 0; i < pct.size(); ++i) {
       // A few samples can be fitted exactly, so their misfit counts as the usual one at first.
       const double misfit = (sight.misfit[i] + std::pow(usual_misfit, 2)) / (sight.squares + 1);
+      const double edge_misfit =
+          (sight.edge_misfit[i] + std::pow(usual_misfit, 2)) / (sight.edge_squares + 1);
       const double variance = open * std::pow(usual_misfit, 2) +
-                              noise * misfit * (1 + recurring * recurring * launches) +
+                              noise * (misfit + edge_misfit * recurring * recurring * launches) +
                               unseen * std::pow(launches_differ * pct[i], 2);
       const double most = 100 * work.reach, value = std::min(pct[i], most);
       const double error =

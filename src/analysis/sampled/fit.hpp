@@ -1,6 +1,8 @@
 // Solves for the rates of kernels from samples that each cover several of them.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "analysis/sampled/evidence.hpp"
@@ -15,6 +17,11 @@ struct Rates {
   BySignal<Bounded, fitted_signals> pct{};  ///< Of peak, over a mean launch.
   double sampled_ns = 0;                    ///< Of its launches, in the stretches.
   bool overlaps = false;                    ///< Mostly, other work ran at the same time.
+
+  [[nodiscard]] Bounded dram() const {
+    const Bounded read = pct[Signal::dram_read], write = pct[Signal::dram_write];
+    return {std::min(read.value + write.value, 100.0), std::hypot(read.error, write.error)};
+  }
 };
 
 /// One result for each of `works`. A sample is taken as the sum, over what ran in it, of the

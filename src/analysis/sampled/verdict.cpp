@@ -42,12 +42,20 @@ std::vector<UnitLoad> loads_of(const Sampled& sampled, const Rates& rates) {
 UnitLoad limiter_of(const std::vector<UnitLoad>& loads) {
   const UnitLoad& first = loads.front();
   for (const UnitLoad& load : loads) {
-    const bool is_behind = (first.unit == "l2" && load.unit == "dram") ||
-                           (first.unit == "l1" && load.unit == "tensor") ||
-                           (first.unit == "issue" && load.unit != "issue" && !is_memory(load.unit));
+    const bool is_behind =
+        (first.unit == "l2" && load.unit == "dram") ||
+        (is_memory(first.unit) && first.unit != "dram" && load.unit == "tensor") ||
+        (first.unit == "issue" && load.unit != "issue" && !is_memory(load.unit));
     if (is_behind && load.pct >= thresholds().carried_from * first.pct) return load;
   }
   return first;
+}
+
+double highest_possible(const Rates& rates) {
+  double most = rates.dram().high();
+  for (std::size_t i = 0; static_cast<Signal>(i) < Signal::warps; ++i)
+    most = std::max(most, rates.pct[i].high());
+  return most;
 }
 
 std::string busy(const UnitLoad& load) {
@@ -82,13 +90,17 @@ Verdict latency_verdict(const Sampled& sampled, double busiest_pct, Bounded warp
 
 }  // namespace
 
-void add_verdict(Sampled& sampled, const Rates& rates, const SurveyGroup& group,
+void add_verdict(Sampled& sampled, const Rates& rates, bool has_counters, const SurveyGroup& group,
                  const Device& device) {
   const std::vector<UnitLoad> loads = loads_of(sampled, rates);
-  if (loads.empty()) return;
-  const double busiest_pct = loads.front().pct;
-  // One unit at its roof settles it, whatever the others do.
-  if (!(sampled.sm_pct && sampled.dram_pct) && busiest_pct < thresholds().roof_from_pct) return;
+  double busiest_pct = loads.empty() ? 0 : loads.front().pct;
+  // Without those two figures, one unit at its roof still settles it, and so do bounds that are
+  // low.
+  if (!(sampled.sm_pct && sampled.dram_pct) && busiest_pct < thresholds().roof_from_pct) {
+    busiest_pct = std::max(busiest_pct, highest_possible(rates));
+    if (!has_counters || rates.sampled_ns == 0 || busiest_pct >= thresholds().latency_below_pct)
+      return;
+  }
 
   Verdict& verdict = sampled.verdict;
   const auto issue = std::ranges::find(loads, "issue", &UnitLoad::unit);
@@ -101,7 +113,7 @@ void add_verdict(Sampled& sampled, const Rates& rates, const SurveyGroup& group,
                       (limiter.unit == "dram" || limiter.unit == "tensor");
     if (verdict.at_roof)
       verdict.reason += ": the kernel is at its roof, unless some of that work is needless";
-  } else if (sampled.tensor_pct >= thresholds().secondary_from_pct &&
+  } else if (sampled.tensor_pct >= thresholds().secondary_from_pct && issue != loads.end() &&
              issue->pct >= thresholds().secondary_from_pct) {
     verdict = {.bound = "compute",
                .limiter = "tensor",

@@ -13,6 +13,9 @@ constexpr std::size_t most_overview_spans = 2000;
 // A peak has to last about this long, so that it means the same in a burst as outside one.
 constexpr double peak_ns = 900'000;
 
+// Changing the interval takes about 0.4 s. A longer pause has another cause.
+constexpr double longest_pause_ns = 1.5e9, recent_ns = 100e6;
+
 double percent(double rate, double peak) { return peak > 0 ? 100 * rate / peak : NAN; }
 
 Number known(double value, double unit = 0.01) {
@@ -125,7 +128,17 @@ void WholeGpu::add(const CounterSample& sample, std::optional<int> group, double
   span.group_ns = group_ns;
   ++counts_.samples;
   if (sample.is_fine()) counts_.fine_ns += span.sampled_ns;
+  counts_.sampled_ns += span.sampled_ns;
+  const auto pause_ns = static_cast<double>(span.start_ns - recent_.end_ns);
+  if (fills_pauses_ && recent_.sampled_ns > 0 && pause_ns > 0 && pause_ns < longest_pause_ns) {
+    total_.add(recent_, pause_ns / recent_.sampled_ns);
+  }
   total_.add(span);
+  if (recent_.sampled_ns > 2 * recent_ns) {
+    const Span older = std::exchange(recent_, {});
+    recent_.add(older, recent_ns / older.sampled_ns);
+  }
+  recent_.add(span);
   window_.add(span);
   if (window_.sampled_ns >= peak_ns) {
     for (std::size_t i = 0; i < peak_pct_.size(); ++i) {
@@ -171,7 +184,7 @@ void WholeGpu::coarsen() {
 
 GpuSampling WholeGpu::result() const {
   GpuSampling gpu = counts_;
-  gpu.sampled_ns = total_.sampled_ns;
+
   struct Row {
     const char* name;
     Load& load;

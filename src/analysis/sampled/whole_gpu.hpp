@@ -40,8 +40,10 @@ CounterTrack track_of(const GpuSamples& samples);
 /// Sums up samples, in memory that does not grow with their number.
 class WholeGpu {
  public:
-  WholeGpu(const SampleHeader& header, std::int64_t origin_ns)
-      : header_(header), origin_ns_(origin_ns) {}
+  /// The sampler pauses when the GPU is busy, so means would be too low without `fills_pauses`:
+  /// each is then taken to be like the time before it.
+  WholeGpu(const SampleHeader& header, std::int64_t origin_ns, bool fills_pauses = true)
+      : header_(header), origin_ns_(origin_ns), fills_pauses_(fills_pauses) {}
 
   /// Counts the lost and the impossible, and says whether this sample can be used. Give it each.
   bool admit(const CounterSample& sample);
@@ -57,11 +59,12 @@ class WholeGpu {
 
   SampleHeader header_;
   std::int64_t origin_ns_;
+  bool fills_pauses_;
   GpuSampling counts_;
   std::optional<CounterSample> last_;  ///< The last that was admitted.
   double skipped_ns_ = 0;              ///< In impossible samples since then.
 
-  Span total_, window_;
+  Span total_, window_, recent_;
   std::array<double, series_names.size()> peak_pct_{};
   std::array<double, 3> peak_bytes_per_ns_{};
 

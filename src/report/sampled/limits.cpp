@@ -25,6 +25,35 @@ constexpr auto limits = std::to_array<Limit>({{"SM", "sm", &GpuSampling::sm},
                                               {"PCIe", "pcie", &GpuSampling::pcie},
                                               {"NVLink", "nvlink", &GpuSampling::nvlink}});
 
+/// The timeline's mean while the steps ran. Empty when there are none, or no samples of them.
+std::vector<std::string> step_row(const Report& report, const GpuSampling& gpu) {
+  if (!report.survey || !report.survey->steps) return {};
+  const Steps& steps = *report.survey->steps;
+  const Series& series = gpu.timeline;
+  const auto mean = [&](const std::string& field) -> Number {
+    const auto found = series.values.find(field + "_pct");
+    double sum = 0, known_ns = 0;
+    for (std::size_t i = 0;
+         found != series.values.end() && i < found->second.size() && i + 1 < series.time_ns.size();
+         ++i) {
+      const double ns = std::min(series.time_ns[i + 1], steps.before_ns + steps.total_ns) -
+                        std::max(series.time_ns[i], steps.before_ns);
+      if (ns <= 0 || !found->second[i]) continue;
+      sum += ns * *found->second[i];
+      known_ns += ns;
+    }
+    return known_ns >= steps.duration_ns && known_ns > 0 ? Number(sum / known_ns) : std::nullopt;
+  };
+  if (!mean("sm")) return {};
+  std::vector<std::string> row = {fmt::format("{} steps", gpu.device)};
+  for (const Limit& limit : limits) row.push_back(format_percent(mean(limit.field)));
+  const Number dram = mean("dram");
+  const bool has_rate = dram && gpu.dram.peak_pct > 0 && gpu.dram.peak_bytes_per_s;
+  row.push_back(format_bandwidth(
+      has_rate ? Number(*dram / *gpu.dram.peak_pct * *gpu.dram.peak_bytes_per_s) : std::nullopt));
+  return row;
+}
+
 std::string cut(const std::string& line, const TextStyle& style) {
   const std::string text = printable(line);
   return text.substr(0, fit(text, style.columns - 1).bytes);
@@ -41,7 +70,7 @@ Table limits_table(const Report& report, bool all) {
   table.columns.push_back({"DRAM rate", Table::Align::right});
   constexpr std::size_t most_gpus = 8;
   for (const GpuSampling& gpu : report.sampling) {
-    if (!all && table.rows.size() == 2 * most_gpus) {
+    if (!all && table.rows.size() >= 2 * most_gpus) {
       table.notes.emplace_back("'kanalyze report FILE --all' shows the other GPUs.");
       break;
     }
@@ -50,6 +79,7 @@ Table limits_table(const Report& report, bool all) {
       for (const Limit& limit : limits) row.push_back(format_percent(gpu.*limit.load.*pct));
       row.push_back(format_bandwidth(gpu.dram.*rate));
     };
+    if (auto row = step_row(report, gpu); !row.empty()) table.rows.push_back(std::move(row));
     add_row("mean", &Load::mean_pct, &Load::mean_bytes_per_s);
     add_row("peak", &Load::peak_pct, &Load::peak_bytes_per_s);
     if (all || gpu.sampled_ns < gpu.duration_ns / 2) {

@@ -80,10 +80,12 @@ class Sampler {
       const Pace::Turn turn = pace_.next(now_ns(), clients_.want_bursts());
       if (std::exchange(interval_ns, turn.interval_ns) != turn.interval_ns || !sampler) {
         sampler.emplace(device_, chip_, schedule_, turn.interval_ns, turn.room);
+        is_new_ = true;
       }
       if (!sampler->is_running()) {
         sampler->start();
         began_ns = now_ns();
+        has_just_started_ = true;
         ++turn_;
       }
       clients_.announce(header_);
@@ -104,19 +106,41 @@ class Sampler {
     std::vector<CounterSample> samples;
     const bool whole =
         sampler.take([&](std::int64_t start_ns, std::int64_t end_ns, const Counters& counters) {
-          // The first of a turn has no valid start.
-          if (std::exchange(handed_turn_, turn_) != turn_) return;
-          CounterSample& sample =
-              samples.emplace_back(CounterSample{start_ns, end_ns, turn.interval_ns, turn_});
-          for (std::size_t i = 0; i < names_.size(); ++i) {
-            const double scale =
-                static_cast<Signal>(i) >= Signal::dram_read ? sample.duration_ns() : 1;
-            sample.values[i] = static_cast<float>(counters.get(names_[i]).value_or(NAN) / scale);
+          CounterSample sample{start_ns, end_ns, turn.interval_ns, turn_};
+          // The first sample after a start spans the time since the last stop, if there was one.
+          if (std::exchange(has_just_started_, false)) {
+            sample.interval_ns = CounterSample::bridge_ns;
+            ++turn_;
+            if (std::exchange(is_new_, false)) return;
           }
+          for (std::size_t i = 0; i < names_.size(); ++i) {
+            sample.values[i] = static_cast<float>(counters.get(names_[i]).value_or(NAN));
+          }
+          samples.push_back(sample);
         });
+    to_rates(samples);
     clients_.send(samples);
     pace_.see(samples);
     return whole;
+  }
+
+  /// The samples themselves leave the GPU through PCIe. That is about the least that one ever
+  /// shows.
+  void to_rates(std::vector<CounterSample>& samples) {
+    constexpr std::size_t enough = 50;
+    if (samples.size() >= enough) {
+      float bytes = 0;
+      for (const CounterSample& sample : std::span(samples).last(enough))
+        bytes += sample.values[Signal::pcie_write];
+      own_bytes_ = std::fmin(own_bytes_, bytes / enough);
+    }
+    for (CounterSample& sample : samples) {
+      sample.values[Signal::pcie_write] = std::fdim(sample.values[Signal::pcie_write], own_bytes_);
+      for (float& bytes :
+           std::span(sample.values).subspan(static_cast<std::size_t>(Signal::dram_read))) {
+        bytes /= static_cast<float>(sample.duration_ns());
+      }
+    }
   }
 
   Clients& clients_;
@@ -127,7 +151,9 @@ class Sampler {
   BySignal<std::string> names_;
   SampleHeader header_;
   Pace pace_{now_ns()};
-  std::uint32_t turn_ = 0, handed_turn_ = 0;
+  std::uint32_t turn_ = 0;
+  bool is_new_ = false, has_just_started_ = false;
+  float own_bytes_ = 20e3;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace kanalyze::run {
 namespace {
 
 constexpr std::int64_t ms = 1'000'000;
-// Decoding and evaluating a sample of an H100 takes about 90 us.
+// Decoding and evaluating a sample of an H100 takes about 100 us.
 constexpr Pace::Turn coarse{1'000'000, 100 * ms, 768}, close{125'000, 120 * ms, 2304};
 constexpr Pace::Turn burst{20'000, 36 * ms, 2304, true};
 constexpr std::int64_t close_for_ns = 20'000 * ms;
@@ -29,10 +29,10 @@ constexpr std::size_t most_mixes = 64;
 Pace::Pace(std::int64_t now_ns) : close_until_ns_(now_ns + close_for_ns) {}
 
 void Pace::see(std::span<const CounterSample> samples) {
-  if (samples.empty() || samples.front().is_fine()) return;
+  if (samples.empty() || samples.back().is_fine()) return;
   std::size_t busy = 0;
   for (const CounterSample& sample : samples) {
-    if (!analysis::is_busy(sample)) continue;
+    if (!analysis::is_busy(sample) || sample.is_bridge()) continue;
     ++busy;
     busy_ns_ += sample.interval_ns;
     busy_since_bursts_ns_ += sample.interval_ns;
