@@ -17,6 +17,9 @@ dependencies:
   - tomlplusplus
   - re2
   - libutf8proc
+  - eigen
+  - zstd
+  - lz4-c
   - llvmdev
   - catch2
   - cuda-version 12.9.*

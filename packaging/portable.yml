@@ -9,6 +9,7 @@ dependencies:
   - fmt
   - spdlog >=1.12
   - tomlplusplus
+  - eigen
   - catch2 2.*
   - cuda-version 12.9.*
   - cuda-nvcc-impl

@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # A toolchain whose binaries need only glibc 2.28, for x86_64 or aarch64. Source it after setup.sh.
 #
-# The compiler, glibc and CUDA are conda-forge's. The static RE2, utf8proc and LLVM demangler come
-# from Debian 12, whose builds of them call nothing that glibc 2.28 lacks.
+# The compiler, glibc and CUDA are conda-forge's. The static RE2, utf8proc, zstd, LZ4 and LLVM
+# demangler come from Debian 12, whose builds of them call nothing that glibc 2.28 lacks.
 
 can_build_portable() { grep -qx VERSION_CODENAME=bookworm /etc/os-release; }
 
@@ -14,13 +14,12 @@ fetch_static_libraries() {
     -o Dir::State::status=/dev/null)
   mkdir -p "$work/lists/partial" "$1/lib" "$1/include"
   "${apt[@]}" update || true
-  (cd "$work" && "${apt[@]}" download libre2-dev libutf8proc-dev llvm-14-dev)
-  dpkg-deb -x "$work"/libre2-dev_*.deb "$work"
-  dpkg-deb -x "$work"/libutf8proc-dev_*.deb "$work"
+  (cd "$work" && "${apt[@]}" download libre2-dev libutf8proc-dev libzstd-dev liblz4-dev llvm-14-dev)
+  for package in "$work"/lib*-dev_*.deb; do dpkg-deb -x "$package" "$work"; done
   dpkg-deb --fsys-tarfile "$work"/llvm-14-dev_*.deb |
     tar -x -C "$work" --wildcards '*/libLLVMDemangle.a' '*/llvm/Demangle'
-  cp "$work"/usr/lib/*/lib{re2,utf8proc}.a "$work"/usr/lib/llvm-14/lib/libLLVMDemangle.a "$1/lib"
-  cp -r "$work"/usr/include/{re2,utf8proc.h,llvm-14/llvm} "$1/include"
+  cp "$work"/usr/lib/*/lib{re2,utf8proc,zstd,lz4}.a "$work"/usr/lib/llvm-14/lib/libLLVMDemangle.a "$1/lib"
+  cp -r "$work"/usr/include/{re2,utf8proc.h,zstd*.h,lz4*.h,llvm-14/llvm} "$1/include"
   rm -rf "$work"
 }
 

@@ -11,7 +11,7 @@ conda_prefix=$root/.deps/conda
 venv=$root/.venv
 
 build_packages=(g++ cmake ninja-build nlohmann-json3-dev libcxxopts-dev libfmt-dev libspdlog-dev
-  libtomlplusplus-dev libre2-dev libutf8proc-dev pkgconf llvm-dev)
+  libtomlplusplus-dev libre2-dev libutf8proc-dev libeigen3-dev libzstd-dev liblz4-dev pkgconf llvm-dev)
 test_packages=(catch2 python3-venv openmpi-bin man-db zsh)
 
 say() { printf '==> %s\n' "$*" >&2; }

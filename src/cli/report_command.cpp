@@ -31,8 +31,9 @@ Syntax syntax() {
             "only kernels whose name contains TEXT, or matches regex:E; repeatable"},
            {"all", "", "show every launch, and every row of the tables"},
            {"counters", "", "text, markdown and html: show the raw counters"},
-           {"rows", "LIST", "csv: launches, kernels, unmeasured, survey, groups or sampling"},
-           {"group-by", "KEY", "one table, by kernel, shape, range, operator or line"},
+           {"rows", "launches|kernels|unmeasured|survey|groups|sampling",
+            "csv: the list that gives the rows"},
+           {"group-by", "kernel|shape|range|operator|line|module", "show one table with such rows"},
            {"reanalyze", "", "derive verdicts and findings afresh from the raw counters"},
            {"schema", "", "print the JSON Schema of reports, and read no FILE"}}};
 }

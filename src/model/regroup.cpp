@@ -18,6 +18,13 @@ double mean_ns(const SurveyGroup& group) {
   return group.total_ns / static_cast<double>(std::max<std::int64_t>(group.launches, 1));
 }
 
+/// The innermost two classes, since one such as Linear says little.
+std::string module_text(const std::optional<Origin>& origin) {
+  const std::string path = origin ? origin->module.value_or("") : "";
+  const std::size_t last = path.rfind('/');
+  return last == std::string::npos || last == 0 ? path : path.substr(path.rfind('/', last - 1) + 1);
+}
+
 std::string name_of(const SurveyGroup& group, GroupBy by) {
   const auto or_else = [](const std::string& name, const char* none) {
     return name.empty() ? none : name;
@@ -27,6 +34,7 @@ std::string name_of(const SurveyGroup& group, GroupBy by) {
     return or_else(line_text(group.origin), is_backward ? "(backward pass)" : "(no line)");
   }
   if (by == GroupBy::operator_) return or_else(operator_text(group.origin), "(no operator)");
+  if (by == GroupBy::module) return or_else(module_text(group.origin), "(no module)");
   if (by != GroupBy::range) return group.label;
   return or_else(group.origin ? fmt::format("{}", fmt::join(group.origin->nvtx, " / ")) : "",
                  "(no range)");

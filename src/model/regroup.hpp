@@ -10,9 +10,9 @@
 namespace kanalyze {
 
 /// `shape` keeps apart the launches of one kernel that differ in grid, block or duration.
-enum class GroupBy : std::uint8_t { kernel, shape, range, operator_, line };
-inline const std::vector<std::string> group_by_names = {"kernel", "shape", "range", "operator",
-                                                        "line"};
+enum class GroupBy : std::uint8_t { kernel, shape, range, operator_, line, module };
+inline const std::vector<std::string> group_by_names = {"kernel",   "shape", "range",
+                                                        "operator", "line",  "module"};
 
 struct GroupRow {
   std::string name;

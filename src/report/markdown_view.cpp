@@ -78,7 +78,8 @@ void write_markdown(std::ostream& out, const Report& report, const TextStyle& st
   for (const Table& table : outline.leading_tables(all)) write_markdown(out, table);
   for (const Launch* launch : outline.shown_launches(all)) write_card(out, outline.card(*launch));
   for (const Table& table : outline.trailing_tables(all)) write_markdown(out, table);
-  for (const std::string& hint : outline.hints(all)) out << sentence(hint) << "\n\n";
+  for (const std::string& hint : outline.hints(outline.shown_launches(all).size()))
+    out << sentence(hint) << "\n\n";
 }
 
 }  // namespace kanalyze::report

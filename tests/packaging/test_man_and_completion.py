@@ -11,6 +11,7 @@ import pytest
 PACKAGING = Path(__file__).parents[2] / "packaging"
 KANALYZE = os.environ.get("KANALYZE_COMMAND", "kanalyze")
 COMMANDS = {"report", "diff", "check", "merge", "survey", "project", "metrics", "doctor"}
+COMMANDS |= {"watch", "save", "rerun", "tune"}
 
 
 def output(*command, **options):

@@ -165,3 +165,50 @@ def test_a_source_line_opens_to_its_instructions_and_carries_its_finding(browse)
     assert any("STG" in row and "8 times the sectors needed" in row for row in seen["open"])
     assert re.search(r"memory\.cuh:\d+", seen["finding"])
     assert "integer and address arithmetic" in seen["mix"]
+
+
+def test_the_timeline_zooms_and_shows_the_inside_of_a_long_kernel(browse, synthetic):
+    path = Path(__file__).parents[1] / "fixtures/sampled/known_traffic.json"
+    report = json.loads(path.read_text())
+    report["survey"]["groups"][1]["label"] = synthetic.awkward
+    report["survey"]["groups"][0]["origin"] |= {"nvtx": [synthetic.awkward], "module": "Net/Block"}
+    report["survey"]["steps"] = None
+    seen = browse(
+        report,
+        """const chart = Chart.getChart("timeline");
+           const span = () => chart.scales.x.max - chart.scales.x.min;
+           const at = (share) => {
+             const x = chart.chartArea.left + share * chart.chartArea.width;
+             return { clientX: chart.canvas.getBoundingClientRect().left + x, cancelable: true };
+           };
+           seen.whole = span();
+           chart.canvas.dispatchEvent(new MouseEvent("mousedown", at(0.25)));
+           chart.canvas.dispatchEvent(new MouseEvent("mousemove", at(0.5)));
+           chart.canvas.dispatchEvent(new MouseEvent("mouseup", at(0.5)));
+           seen.dragged = span();
+           chart.canvas.dispatchEvent(new WheelEvent("wheel", { ...at(0.5), deltaY: -1 }));
+           seen.wheeled = span();
+           click("button", "Next burst");
+           seen.burst = span();
+           click("button", "Whole run");
+           seen.again = span();
+           const curves = (id) => Chart.getChart(id).data.datasets;
+           const values = (id) => curves(id).find((set) => set.label === "DRAM").data.map((p) => p.y);
+           seen.peak = Math.max(...values("timeline"));
+           seen.inside = values("inside");
+           seen.note = texts("#inside-note")[0];
+           seen.kernels = texts("#inside-kernel option");
+           seen.tree = texts("#tree summary .what");""",
+    )
+    assert seen["whole"] == seen["again"] == pytest.approx(3e9, rel=0.05)
+    assert seen["dragged"] == pytest.approx(seen["whole"] / 4, rel=0.02)
+    assert seen["wheeled"] == pytest.approx(seen["dragged"] / 1.5)
+    assert 30e6 < seen["burst"] < 50e6
+    assert seen["peak"] > 90
+    assert seen["kernels"][0].startswith("three_phases")
+    assert seen["kernels"][1].startswith(synthetic.awkward)
+    assert seen["inside"][20] > 80
+    assert seen["inside"][-1] < 1
+    assert "tail" in seen["note"]
+    start = seen["tree"].index(f"{synthetic.awkward} range")
+    assert seen["tree"][start + 1 : start + 3] == ["Net module", "Block module"]

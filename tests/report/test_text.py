@@ -85,7 +85,8 @@ def test_a_long_report_shows_the_launch_that_stands_for_most_time(show, syntheti
 def test_the_kernel_table_keeps_names_whole(show, synthetic):
     name = "a_kernel_whose_name_is_longer_than_its_column<float>"
     text = show(synthetic.report(synthetic.launch(name), synthetic.launch()), COLUMNS="80")
-    assert f"Kernel Time SM Memory Bound {name} 8.7 us 0.6 % 0.3 % latency" in words(text)
+    row = f"{name} 8.7 us 0.6 % 0.3 % n/a 13 latency"
+    assert f"Kernel Time SM Memory TFLOP/s GB/s Bound {row}" in words(text)
 
 
 def test_ranks_unmeasured_launches_and_warnings_are_summed_up(show, synthetic):

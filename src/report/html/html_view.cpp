@@ -210,7 +210,7 @@ void write_html(std::ostream& out, const Report& report, const TextStyle& style)
   const Table ranks = ranks_table(outline.kernels(), true);
   if (!ranks.rows.empty()) write_html(out, ranks);
   for (const Table& table : outline.trailing_tables(true)) write_html(out, table);
-  for (const std::string& hint : outline.hints(true)) {
+  for (const std::string& hint : outline.hints(report.launches.size())) {
     out << "<p class=\"muted\">" << html_text(hint) << "</p>\n";
   }
   if (!report.launches.empty()) write_data(out, outline);

@@ -44,7 +44,7 @@ std::vector<Step> path_of(const SurveyGroup& group) {
   path.reserve(origin.nvtx.size());
   for (const std::string& range : origin.nvtx) path.push_back({"range", range});
   for (const auto part :
-       std::views::split(origin.module ? std::string_view(*origin.module) : "", '.')) {
+       std::views::split(origin.module ? std::string_view(*origin.module) : "", '/')) {
     path.push_back({"module", std::string(part.begin(), part.end())});
   }
   if (path.size() > deepest) path.resize(deepest);

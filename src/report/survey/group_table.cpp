@@ -126,7 +126,8 @@ Table group_table(const Report& report, GroupBy by, std::size_t most, bool all) 
                                                {"Kernels", "Kernel"},
                                                {"NVTX ranges", "Range"},
                                                {"Operators", "Operator"},
-                                               {"Lines of your code", "Line"}});
+                                               {"Lines of your code", "Line"},
+                                               {"Modules", "Module"}});
   const auto [title, heading] = words.at(static_cast<std::size_t>(by));
   const bool for_step = report.survey && report.survey->steps;
   const std::vector<GroupRow> rows = regroup(groups_of(report), by, for_step);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "model/regroup.hpp"
@@ -36,10 +37,13 @@ std::string power_sentence(const StepPower& power) {
   } else {
     parts.add("unknown");
   }
-  parts.add(fmt::format("the GPU is idle for {}", format_duration(power.idle_ns)));
+  const std::string energy = std::exchange(parts, {}).joined();
+  parts.add(fmt::format("The GPU is idle for {}", format_duration(power.idle_ns)));
   parts.add(fmt::format("has slack for {}", format_duration(power.slack_ns)));
-  parts.add(power.memory_bound_ns, format_duration, "waits for memory for {}");
-  return "Energy: " + parts.joined() + ".";
+  const std::string clock =
+      power.sm_clock_hz ? " at " + format_scaled(power.sm_clock_hz, "Hz") : "";
+  parts.add(power.memory_bound_ns, format_duration, "runs memory-bound kernels for {}" + clock);
+  return fmt::format("Energy: {}. {}.", energy, parts.joined());
 }
 
 struct Saving {

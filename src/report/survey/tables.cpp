@@ -146,6 +146,11 @@ Table job_table(const Survey& survey) {
   return table;
 }
 
+bool has_modules(const Survey& survey) {
+  return std::ranges::any_of(survey.groups,
+                             [](auto& group) { return group.origin && group.origin->module; });
+}
+
 bool has_lines(const Survey& survey) {
   return std::ranges::any_of(survey.groups,
                              [](auto& group) { return !line_text(group.origin).empty(); });
@@ -174,7 +179,9 @@ std::vector<Table> survey_tables(const Report& report, bool all) {
   }
   if (has_lines(survey) && (survey.steps || all))
     add(group_table(report, GroupBy::line, is_top ? 4 : 6, all));
-  const std::size_t most_kernels = is_top ? 6 : survey.steps ? 10 : 15;
+  const bool by_module = survey.steps && !is_top && has_modules(survey);
+  if (by_module) add(group_table(report, GroupBy::module, 4, all));
+  const std::size_t most_kernels = is_top || by_module ? 6 : survey.steps ? 10 : 15;
   if (by_shape) add(group_table(report, GroupBy::shape, most_kernels, all));
   if (all || (!is_top && survey.steps)) add(gpu_waits_table(survey, all));
   add(limits_table(report, all));

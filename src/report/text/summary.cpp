@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ostream>
 #include <span>
+#include <sstream>
 #include <utility>
 
 #include "base/text.hpp"
@@ -108,6 +109,31 @@ void write_card(std::ostream& out, const Card& card, const TextStyle& style) {
   write_text(out, counters, style);
 }
 
+void write_summary(std::ostream& out, const Report& report, const Outline& outline,
+                   std::span<const Launch* const> shown, const TextStyle& style) {
+  const bool all = style.every_launch;
+  bool started = false;
+  const auto block = [&]() -> std::ostream& {
+    return std::exchange(started, true) ? out << '\n' : out;
+  };
+  if (const std::string loss = report_loss(report); !loss.empty()) {
+    write_paragraph(block(), "", loss, style, Ink::yellow);
+  }
+  for (const Table& table : outline.leading_tables(all)) write_text(block(), table, style);
+  for (const Launch* launch : shown) {
+    write_card(block(), outline.card(*launch), style);
+  }
+  for (const Table& table : outline.trailing_tables(all)) write_text(block(), table, style);
+  if (!report.warnings.empty()) block();
+  for (const Warning& warning : report.warnings) {
+    write_paragraph(out, "warning: ", fmt::format("{} [{}]", warning.message, warning.code), style,
+                    Ink::yellow);
+  }
+  const std::vector<std::string> hints = outline.hints(shown.size());
+  if (!hints.empty()) block();
+  for (const std::string& hint : hints) write_paragraph(out, "", hint, style, Ink::dim);
+}
+
 }  // namespace
 
 void write_introduction(std::ostream& out, const Report& report, const TextStyle& style) {
@@ -118,27 +144,15 @@ void write_introduction(std::ostream& out, const Report& report, const TextStyle
 
 void write_text(std::ostream& out, const Report& report, const TextStyle& style) {
   const Outline outline(report, style.every_counter);
-  const bool all = style.every_launch;
-  bool started = false;
-  const auto block = [&]() -> std::ostream& {
-    return std::exchange(started, true) ? out << '\n' : out;
-  };
-  if (const std::string loss = report_loss(report); !loss.empty()) {
-    write_paragraph(block(), "", loss, style, Ink::yellow);
+  std::vector<const Launch*> shown = outline.shown_launches(style.every_launch);
+  // --top keeps to a screen, with as many cards as fit. Two more lines name the report.
+  constexpr std::ptrdiff_t most_lines_of_top = 58;
+  for (; report.options.top && !style.every_launch && !shown.empty(); shown.pop_back()) {
+    std::ostringstream trial;
+    write_summary(trial, report, outline, shown, style);
+    if (std::ranges::count(trial.view(), '\n') <= most_lines_of_top) break;
   }
-  for (const Table& table : outline.leading_tables(all)) write_text(block(), table, style);
-  for (const Launch* launch : outline.shown_launches(all)) {
-    write_card(block(), outline.card(*launch), style);
-  }
-  for (const Table& table : outline.trailing_tables(all)) write_text(block(), table, style);
-  if (!report.warnings.empty()) block();
-  for (const Warning& warning : report.warnings) {
-    write_paragraph(out, "warning: ", fmt::format("{} [{}]", warning.message, warning.code), style,
-                    Ink::yellow);
-  }
-  const std::vector<std::string> hints = outline.hints(all);
-  if (!hints.empty()) block();
-  for (const std::string& hint : hints) write_paragraph(out, "", hint, style, Ink::dim);
+  write_summary(out, report, outline, shown, style);
 }
 
 }  // namespace kanalyze::report

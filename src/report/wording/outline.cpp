@@ -130,8 +130,7 @@ Card Outline::card(const Launch& launch) const {
 
 std::vector<const Launch*> Outline::shown_launches(bool all) const {
   std::vector<const Launch*> shown;
-  if (!all && report_.survey) return shown;  // With its survey, --top fills a screen already.
-  if (all || report_.launches.size() <= most_cards) {
+  if (all || (report_.launches.size() <= most_cards && !report_.options.top)) {
     for (const Launch& launch : report_.launches) shown.push_back(&launch);
     return shown;
   }
@@ -148,9 +147,9 @@ std::vector<Table> Outline::survey_tables(bool all) const {
 
 std::vector<Table> Outline::leading_tables(bool all) const {
   std::vector<Table> tables = survey_tables(all);
-  if (report_.launches.size() <= 1 && (all || !report_.survey)) return tables;
-  for (const Table& table :
-       {kernels_table(kernels_, all, report_.survey.has_value()), ranks_table(kernels_, all)}) {
+  if (report_.launches.size() <= 1 && !report_.options.top) return tables;
+  for (const Table& table : {kernels_table(kernels_, all, report_.options.top.has_value()),
+                             ranks_table(kernels_, all)}) {
     if (!table.rows.empty()) tables.push_back(table);
   }
   return tables;
@@ -160,7 +159,7 @@ std::vector<Table> Outline::trailing_tables(bool all) const {
   return unmeasured_tables(report_.unmeasured, all);
 }
 
-std::vector<std::string> Outline::hints(bool all) const {
+std::vector<std::string> Outline::hints(std::size_t shown) const {
   std::vector<std::string> list;
   if (report_.launches.empty()) {
     if (report_.survey) {
@@ -170,13 +169,15 @@ std::vector<std::string> Outline::hints(bool all) const {
     }
     return list;
   }
-  const std::size_t shown = shown_launches(all).size();
+
   if (shown == 0) {
     list.emplace_back("'kanalyze report FILE --all' shows each measured launch with its findings.");
   } else if (shown < report_.launches.size()) {
     list.push_back(fmt::format(
         "Shown: a typical launch of {}. 'kanalyze report FILE --all' shows all {} launches.",
-        shown == kernels_.size() ? "each kernel" : fmt::format("the {} heaviest kernels", shown),
+        shown == kernels_.size() ? "each kernel"
+        : shown == 1             ? "the heaviest kernel"
+                                 : fmt::format("the {} heaviest kernels", shown),
         format_count(std::ssize(report_.launches))));
   }
   if (std::string step = next_step(report_); !step.empty()) list.push_back(std::move(step));

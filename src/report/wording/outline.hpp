@@ -38,8 +38,8 @@ class Outline {
   [[nodiscard]] std::vector<Table> leading_tables(bool all) const;
   /// What follows them: unmeasured launches, grouped.
   [[nodiscard]] std::vector<Table> trailing_tables(bool all) const;
-  /// Closing sentences: what was left out, and which option would answer more.
-  [[nodiscard]] std::vector<std::string> hints(bool all) const;
+  /// Closing sentences after `shown` cards: what was left out, and which option would answer more.
+  [[nodiscard]] std::vector<std::string> hints(std::size_t shown) const;
 
  private:
   const Report& report_;
