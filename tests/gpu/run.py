@@ -74,6 +74,16 @@ def run(test: Test) -> str:
     return status
 
 
+def run_python_tests(build: Path) -> bool:
+    environment = os.environ | {
+        "KANALYZE_COMMAND": str(build / "bin/kanalyze"),
+        "KANALYZE_SAMPLES": str(build / "samples"),
+        "PYTHONPATH": str(SOURCE / "python"),
+    }
+    command = [sys.executable, "-m", "pytest", "-q", str(SOURCE / "tests/gpu")]
+    return subprocess.run(command, env=environment).returncode == 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=SOURCE / "build", help="the build tree")
@@ -93,7 +103,8 @@ def main() -> int:
     print(", ".join(f"{count} {status}" for status, count in Counter(statuses.values()).items()))
     for test in failed:
         print(f"FAILED: {test.title}")
-    return 1 if failed else 0
+    python_passed = bool(options.pattern) or run_python_tests(options.build.resolve())
+    return 0 if python_passed and not failed else 1
 
 
 if __name__ == "__main__":
