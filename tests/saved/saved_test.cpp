@@ -37,7 +37,7 @@ Difference between(const std::vector<T>& saved, const std::vector<T>& found, Typ
 /// The type that is guessed for normally distributed values, when some move by their last place.
 template <class Encode>
 std::optional<Type> guess_for(Encode encode) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests must repeat.
   std::normal_distribution<double> normal(0, 3);
   std::vector<decltype(encode(0.0))> saved(4096);
   for (auto& bits : saved) bits = encode(normal(random));
@@ -174,7 +174,7 @@ TEST_CASE("results that vary match if they stray no further than the saved kerne
 }
 
 TEST_CASE("the interval of a speed-up holds the true one and noise is not taken for a gain") {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests must repeat.
   std::lognormal_distribution<double> noise(0, 0.05);
   const int runs = GENERATE(12, 100);
   int covered = 0;
