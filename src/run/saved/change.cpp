@@ -1,19 +1,15 @@
 #include "run/saved/change.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
-#include <cerrno>
 #include <charconv>
-#include <cstring>
 #include <fstream>
 #include <map>
 #include <set>
 #include <sstream>
 
+#include "base/mapped_file.hpp"
 #include "base/text.hpp"
 #include "model/kernel_filter.hpp"
 #include "model/names.hpp"
@@ -24,31 +20,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A library may have gigabytes, of which little is read.
-class MappedFile {
- public:
-  explicit MappedFile(const fs::path& path) {
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    struct stat status{};
-    const auto failure = [&](const char* why) {
-      return Error(fmt::format("cannot read '{}': {}.", path.string(), why));
-    };
-    if (!file || fstat(file.get(), &status) != 0) throw failure(std::strerror(errno));
-    if (!S_ISREG(status.st_mode)) throw failure("it is not a regular file");
-    if (status.st_size == 0) throw failure("it is empty");
-    const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-    if (start == MAP_FAILED) throw failure(std::strerror(errno));
-    bytes_ = {static_cast<const char*>(start), static_cast<std::size_t>(status.st_size)};
-  }
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile() { munmap(const_cast<char*>(bytes_.data()), bytes_.size()); }
-
-  [[nodiscard]] std::string_view bytes() const { return bytes_; }
-
- private:
-  std::string_view bytes_;
-};
+std::string_view bytes_of(const MappedFile& file, const std::string& path) {
+  if (file.failure.empty()) return file.bytes;
+  throw Error(fmt::format("cannot read '{}': {}.", path, file.failure));
+}
 
 /// On PATH, unless only the usual folders of the toolkit have it.
 std::string find_nvcc() {
@@ -149,7 +124,7 @@ std::string Workshop::keep(std::string_view module) {
 }
 
 fs::path Workshop::compile(const Change& change) {
-  [[maybe_unused]] const MappedFile readable(*change.with);
+  bytes_of(MappedFile(*change.with), *change.with);
   fs::path output = new_path();
   const std::string source = change.with->starts_with('-') ? "./" + *change.with : *change.with;
   launch::Program nvcc{.command = {find_nvcc(), "-fatbin", "-lineinfo", "-o", output, source},
@@ -214,7 +189,7 @@ bool Workshop::has_saved_code(const saved::Candidate& candidate) const {
   const saved::Index& index = file_.index();
   const int architecture = saved::architecture_of(index.device.compute_capability);
   const std::string code =
-      saved::machine_code(MappedFile(candidate.code).bytes(), candidate.mangled, architecture);
+      saved::machine_code(MappedFile(candidate.code).bytes, candidate.mangled, architecture);
   return !code.empty() &&
          code == saved::machine_code(file_.read(index.cubin), index.mangled, architecture);
 }
@@ -231,8 +206,8 @@ saved::Candidate Workshop::candidate_for(const Change& change) {
     throw Error("no GPU has that much shared memory for a block.");
   if (change.with) {
     const bool is_source = fs::path(*change.with).extension() == ".cu";
-    find_kernel(MappedFile(is_source ? compile(change) : fs::path(*change.with)).bytes(), change,
-                candidate);
+    const std::string path = is_source ? compile(change).string() : *change.with;
+    find_kernel(bytes_of(MappedFile(path), path), change, candidate);
   } else if (change.kernel) {
     find_kernel(file_.read(file_.index().source.value_or(file_.index().cubin)), change, candidate);
   }
