@@ -32,14 +32,14 @@ Syntax syntax() {
 }
 
 run::WatchJob job_from(const Arguments& arguments) {
-  constexpr double least_interval_s = 0.1;
+  constexpr double least_interval_s = 0.25;
   run::WatchJob job{.duration_s = seconds(arguments, "duration")};
   for (const std::string& text : arguments.list("device")) {
     job.devices.push_back(static_cast<int>(parse_integer("device", text, 0, INT32_MAX)));
   }
   job.interval_s = arguments.number("interval")
                        .value_or(std::clamp(job.duration_s.value_or(1), least_interval_s, 1.0));
-  if (job.interval_s < least_interval_s) throw Error("--interval must be at least 0.1 seconds.");
+  if (job.interval_s < least_interval_s) throw Error("--interval must be at least 0.25 seconds.");
   return job;
 }
 

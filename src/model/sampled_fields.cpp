@@ -35,7 +35,14 @@ void add_mean(Sampled& mean, const SampledField& field, const Groups& groups) {
   const double scale = (field.is_bytes() ? total_ns / launches : 1) / known_ns;
   const double value = sum * scale;
   const double other = field.is_bytes() ? value : std::max(value, 100 - value);
-  set_figure(mean, field, value, error * scale + (1 - known_ns / total_ns) * other);
+  const double for_rest = (1 - known_ns / total_ns) * other;
+  const bool is_direct = !field.converted && !field.is_bytes();
+  if (for_rest > 0 &&
+      (is_direct ? error * scale : 0) + (field.is_bytes() ? 0 : for_rest) > most_error_points) {
+    mean.unknown[field.name] = why;
+  } else {
+    set_figure(mean, field, value, error * scale + for_rest);
+  }
 }
 
 /// A mean of two different limits is neither, so the verdict is the one that holds for most time.

@@ -9,6 +9,9 @@
 
 namespace kanalyze {
 
+/// A wider bound leaves too little of a percentage to act on.
+inline constexpr double most_error_points = 15;
+
 struct SampledField {
   const char* name;
   const char* words;

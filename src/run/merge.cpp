@@ -7,6 +7,7 @@
 
 #include "base/version.hpp"
 #include "kanalyze/error.hpp"
+#include "model/regroup.hpp"
 #include "run/assemble.hpp"
 
 namespace kanalyze::run {
@@ -100,6 +101,7 @@ void Merger::add(Report report, const std::string& name) {
   renumber(report.launches);
   renumber(report.sampling);
   if (report.survey) {
+    if (report.survey->groups.empty()) report.survey->groups = groups_of(report);
     renumber(report.survey->gpus);
     renumber(report.survey->groups);
     surveys_.push_back({std::move(*report.survey), std::move(report.sampling)});
@@ -129,6 +131,12 @@ void Merger::refuse_repeats(const Report& report, const std::string& name) {
     for (const auto& launch : report.survey->kernels.front().representatives) {
       own.emplace(report.host, launch.pid.value_or(0), launch.rank, launch.duration_ns);
     }
+  }
+  for (const GpuSampling& gpu : report.sampling) {
+    if (seen_.emplace(report.host, -1 - gpu.samples, std::nullopt, gpu.duration_ns).second ||
+        !own.empty())
+      continue;
+    throw Error(name + " repeats the samples of an earlier file. Name each report once.");
   }
   for (const auto& fingerprint : own) {
     if (seen_.insert(fingerprint).second) continue;

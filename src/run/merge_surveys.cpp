@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
+#include <utility>
 
 #include "model/sampled_fields.hpp"
 
@@ -46,15 +48,6 @@ void add_all(std::vector<Item>& sums, const std::vector<Item>& more, Key key) {
   std::ranges::stable_sort(sums, std::greater(), &Item::total_ns);
 }
 
-/// Ranks that share a GPU each saw all of it, so it is listed once.
-template <class Gpu>
-void add_gpus(std::vector<Gpu>& all, std::vector<Gpu>& more) {
-  for (Gpu& gpu : more) {
-    if (std::ranges::count(all, gpu.device, &Gpu::device) == 0) all.push_back(std::move(gpu));
-  }
-  std::ranges::sort(all, {}, &Gpu::device);
-}
-
 template <class Place>
 void renumber_groups(std::vector<GpuSampling>& sampling, const Place& place) {
   for (GpuSampling& gpu : sampling) {
@@ -88,8 +81,9 @@ void add(SurveyPart& sum, SurveyPart& part) {
     group.critical_ns = group.step_launches = group.step_ns = group.step_critical_ns = std::nullopt;
     all.groups.push_back(std::move(group));
   }
-  add_gpus(all.gpus, more.gpus);
-  add_gpus(sum.sampling, part.sampling);
+  std::ranges::move(more.gpus, std::back_inserter(all.gpus));
+  // Each keeps its samples, since the reports need not be of the same time.
+  std::ranges::move(part.sampling, std::back_inserter(sum.sampling));
 }
 
 void sort_groups(SurveyPart& sum) {

@@ -100,7 +100,7 @@ def test_check_gates_sampled_figures_and_traced_times(run, weather, tmp_path):
 
     check('kernel = "apply"\nmin = 70', weather, status=0)
     assert "(sampled," in check('kernel = "apply"\nmin = 95', weather, status=1)
-    assert "too few" in check('kernel = "pack_edges"\nmin = 1', weather, status=1)
+    assert "burst" in check('kernel = "pack_edges"\nmin = 1', weather, status=1)
     assert "no_match" in check('kernel = "absent"\nmin = 1', weather, "--format=json", status=1)
     for by, status in ((-5, 0), (-30, 1)):
         after = changed(weather, "apply_tendencies", dram_pct=by)
@@ -126,3 +126,13 @@ def test_merge_sums_the_surveys_of_ranks_and_keeps_each_gpu(run, weather, tmp_pa
         groups = set(gpu["timeline"]["groups"]) - {None}
         assert {merged["survey"]["groups"][index]["device"] for index in groups} == {gpu["device"]}
     assert "repeats" in run("merge", "-o", "twice.json", weather, weather, status=2)
+
+
+def test_a_survey_from_before_groups_compares_and_merges_whole(run, weather, tmp_path):
+    old = copy.deepcopy(weather) | {"host": "synthetic"}
+    del old["survey"]["groups"], old["sampling"]
+    changes = json.loads(run("diff", "--format=json", old, weather))["changes"]
+    assert {change["status"] for change in changes} == {"unchanged"}
+    run("merge", "-o", "all.json", weather, old)
+    survey = json.loads((tmp_path / "all.json").read_text())["survey"]
+    assert sum(group["launches"] for group in survey["groups"]) == survey["launches"]

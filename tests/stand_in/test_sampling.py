@@ -88,7 +88,8 @@ def test_a_survey_that_cannot_sample_completes_and_says_why(start, tmp_path, cal
 def test_watch_prints_plain_lines_into_a_pipe_and_writes_a_report(start, tmp_path):
     path = tmp_path / "w.json"
     watch = start("watch", "--device=1", "--duration=1.5", "--interval=0.5", "-o", path)
-    report, out, _ = finished(watch, path)
+    report, out, err = finished(watch, path)
+    assert "  1 mean" in err
     assert "\x1b" not in out
     assert re.search(r"^ +\d\.\d s  GPU 1  SM +10\.0 %.* NVLink +n/a$", out, re.M)
     assert [device["ordinal"] for device in report["devices"]] == [1]
@@ -97,6 +98,24 @@ def test_watch_prints_plain_lines_into_a_pipe_and_writes_a_report(start, tmp_pat
     assert gpu["nvlink"]["mean_pct"] is None
     assert gpu["unknown"]["nvlink"]
     assert 1e9 < gpu["timeline"]["time_ns"][-1] <= gpu["duration_ns"]
+
+
+def test_a_sampler_that_was_starved_loses_samples_and_watch_says_so(start, tmp_path):
+    path = tmp_path / "w.json"
+    watch = start("watch", "--device=0", "--interval=0.25", "-o", path)
+    watch.stdout.readline()
+    sampler = int(subprocess.check_output(["pgrep", "-P", str(watch.pid), "kanalyze_sample"]))
+    os.kill(sampler, signal.SIGSTOP)
+    time.sleep(1.5)
+    os.kill(sampler, signal.SIGCONT)
+    lines = iter(watch.stdout.readline, "")
+    assert any("SM     n/a" in line for line in itertools.islice(lines, 100))
+    for _ in range(2):
+        assert any("SM  10.0 %" in line for line in itertools.islice(lines, 100))
+    watch.send_signal(signal.SIGINT)
+    report, _, _ = finished(watch, path)
+    assert report["sampling"][0]["lost_ns"] > 0.5e9
+    assert [warning["code"] for warning in report["warnings"]] == ["samples_lost"]
 
 
 def test_watch_redraws_bars_on_a_terminal(start):
@@ -115,9 +134,9 @@ def test_watch_redraws_bars_on_a_terminal(start):
 
 def test_launchers_share_one_sampler_which_outlives_the_first(start, tmp_path):
     paths = [tmp_path / f"{name}.json" for name in "abc"]
-    first = start("watch", "--device=0", "--interval=0.2", "-o", paths[0])
+    first = start("watch", "--device=0", "--interval=0.25", "-o", paths[0])
     first.stdout.readline()
-    second = start("watch", "--device=0", "--interval=0.2", "-o", paths[1])
+    second = start("watch", "--device=0", "--interval=0.25", "-o", paths[1])
     second.stdout.readline()
     first.send_signal(signal.SIGINT)
     uuid = finished(first, paths[0])[0]["devices"][0]["uuid"]
@@ -143,7 +162,7 @@ def test_launchers_share_one_sampler_which_outlives_the_first(start, tmp_path):
         (["./app"], "survey --counters"),
         (["--device=7"], "CUDA sees 2 GPUs"),
         (["--duration=0"], "--duration"),
-        (["--interval=0.01"], "at least 0.1"),
+        (["--interval=0.01"], "at least 0.25"),
     ],
 )
 def test_watch_refuses_what_cannot_work(start, words, cause):

@@ -162,8 +162,10 @@ GateResult judge_kernel(Rule rule, const SurveyKernel& kernel, const Report& bas
 
 Diff diff_surveys(const Report& before, const Report& after, const DiffOptions& options) {
   Diff result{.threshold_pct = options.threshold_pct};
-  auto old_rows = rows_of(before, options.ignore_shape),
-       new_rows = rows_of(after, options.ignore_shape);
+  // A survey from before there were groups has no shapes.
+  const bool ignore_shape =
+      options.ignore_shape || before.survey->groups.empty() || after.survey->groups.empty();
+  auto old_rows = rows_of(before, ignore_shape), new_rows = rows_of(after, ignore_shape);
   for (const auto& [kernel, rows] : old_rows) new_rows.try_emplace(kernel);
   for (auto& [kernel, rows] : new_rows)
     pair_rows(old_rows[kernel], std::move(rows), options.threshold_pct, result.changes);

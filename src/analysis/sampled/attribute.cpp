@@ -126,8 +126,9 @@ class GpuSweep {
     if (sample.end_ns <= first_ns_ || (!more_follows && sample.start_ns >= last_ns_)) return;
 
     const std::size_t longest = sample.is_fine() ? 4096 : 256;
-    if (!stretch_.samples.empty() &&
-        (stretch_.samples.back().turn != sample.turn || stretch_.samples.size() >= longest)) {
+    if (!stretch_.samples.empty() && (stretch_.samples.back().turn != sample.turn ||
+                                      stretch_.samples.back().interval_ns != sample.interval_ns ||
+                                      stretch_.samples.size() >= longest)) {
       evidence_.add(std::exchange(stretch_, {}));
       for (Open& open : open_) open.kept = false;
     }
@@ -190,14 +191,8 @@ class GpuSweep {
                "No sample of GPU {} covers the program's {} of work there. Another kanalyze may "
                "have had the counters, or the work was too brief: repeat it in a loop.",
                device_, format_duration(gpu.duration_ns))});
-    } else if (gpu.lost_ns > 0.05 * gpu.duration_ns ||
-               gpu.impossible_samples > 10 + gpu.samples / 20) {
-      warnings.push_back(
-          {Code("samples_lost"),
-           fmt::format(
-               "On GPU {}, the samples of {} were lost and {} were impossible. They are left "
-               "out. The sampler needs most of one processor core.",
-               device_, format_duration(gpu.lost_ns), format_count(gpu.impossible_samples))});
+    } else if (const auto loss = loss_warning(gpu, device_)) {
+      warnings.push_back(*loss);
     }
   }
 

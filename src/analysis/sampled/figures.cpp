@@ -13,9 +13,6 @@
 namespace kanalyze::analysis {
 namespace {
 
-// A wider bound leaves too little of a percentage to act on.
-constexpr double most_error_points = 15;
-
 // Replay's duration of a launch is this much longer than its traced one, on an H100. Its
 // percentages are of that time.
 constexpr double replay_adds_ns = 1500;
@@ -84,8 +81,7 @@ Sampled figures_of(const Rates& traced, const SurveyGroup& group, const Device& 
   set(&Sampled::dram_write_bytes, {bytes * write.value, bytes * write.error}, dram,
       why(Signal::dram_write));
 
-  add_verdict(sampled, rates, why(Signal::issue).empty() && why(Signal::dram_write).empty(), group,
-              device);
+  add_verdict(sampled, rates, header, group, device);
   if (!sampled.verdict.bound) {
     const char* lacking = sampled.sm_pct ? "dram_pct" : "sm_pct";
     sampled.unknown["verdict"] = why_unknown(sampled, lacking);

@@ -1,6 +1,7 @@
 #include "analysis/sampled/verdict.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -62,6 +63,20 @@ std::string busy(const UnitLoad& load) {
   return fmt::format("{} is {} busy", unit_in_words(load.unit), format_percent(load.pct));
 }
 
+/// What could be the limit instead of latency, as the end of a sentence.
+std::string unseen_units(const SampleHeader& header) {
+  std::vector<std::string_view> units;
+  for (const auto& [signal, unit] :
+       {std::pair(Signal::tensor, "tensor"), std::pair(Signal::fp64, "fp64"),
+        std::pair(Signal::special, "special"), std::pair(Signal::l1, "l1")}) {
+    if (!header.collected[signal]) units.push_back(unit_in_words(unit));
+  }
+  if (!why_no_l2(header).empty()) units.push_back(unit_in_words("l2"));
+  return units.empty() ? ""
+                       : fmt::format(", unless it is bound by what this chip cannot sample: {}",
+                                     fmt::join(units, ", "));
+}
+
 Verdict latency_verdict(const Sampled& sampled, double busiest_pct, Bounded warps,
                         const SurveyGroup& group, const Device& device) {
   const double duration_ns = group.total_ns / static_cast<double>(group.launches);
@@ -90,14 +105,16 @@ Verdict latency_verdict(const Sampled& sampled, double busiest_pct, Bounded warp
 
 }  // namespace
 
-void add_verdict(Sampled& sampled, const Rates& rates, bool has_counters, const SurveyGroup& group,
-                 const Device& device) {
+void add_verdict(Sampled& sampled, const Rates& rates, const SampleHeader& header,
+                 const SurveyGroup& group, const Device& device) {
   const std::vector<UnitLoad> loads = loads_of(sampled, rates);
   double busiest_pct = loads.empty() ? 0 : loads.front().pct;
   // Without those two figures, one unit at its roof still settles it, and so do bounds that are
   // low.
   if (!(sampled.sm_pct && sampled.dram_pct) && busiest_pct < thresholds().roof_from_pct) {
     busiest_pct = std::max(busiest_pct, highest_possible(rates));
+    const bool has_counters = why_unsampled(Signal::issue, header).empty() &&
+                              why_unsampled(Signal::dram_write, header).empty();
     if (!has_counters || rates.sampled_ns == 0 || busiest_pct >= thresholds().latency_below_pct)
       return;
   }
@@ -121,6 +138,7 @@ void add_verdict(Sampled& sampled, const Rates& rates, bool has_counters, const 
                                      busy({"tensor", *sampled.tensor_pct}), busy(*issue))};
   } else {
     verdict = latency_verdict(sampled, busiest_pct, rates.pct[Signal::warps], group, device);
+    verdict.reason += unseen_units(header);
   }
   verdict.reason.front() = static_cast<char>(std::toupper(verdict.reason.front()));
   verdict.reason += " (sampled).";

@@ -1,10 +1,14 @@
 #include "analysis/sampled/whole_gpu.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "analysis/sampled/units.hpp"
+#include "base/units.hpp"
+#include "model/codes.hpp"
 
 namespace kanalyze::analysis {
 namespace {
@@ -106,6 +110,16 @@ CounterTrack track_of(const GpuSamples& samples) {
     }
     show(end_ns, {});
   };
+}
+
+std::optional<Warning> loss_warning(const GpuSampling& gpu, int number) {
+  if (gpu.lost_ns <= 0.05 * gpu.duration_ns && gpu.impossible_samples <= 10 + gpu.samples / 20)
+    return std::nullopt;
+  return Warning{
+      Code("samples_lost"),
+      fmt::format("On GPU {}, the samples of {} were lost and {} were impossible. They are left "
+                  "out. The sampler needs most of one processor core.",
+                  number, format_duration(gpu.lost_ns), format_count(gpu.impossible_samples))};
 }
 
 bool WholeGpu::admit(const CounterSample& sample) {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "kanalyze/sampled.hpp"
+#include "kanalyze/report.hpp"
 #include "model/sample.hpp"
 
 namespace kanalyze::analysis {
@@ -36,6 +36,9 @@ Series series_of(const std::vector<Span>& spans, std::int64_t origin_ns,
 
 /// All possible samples, to a tenth of a point.
 CounterTrack track_of(const GpuSamples& samples);
+
+/// Nothing while few samples were lost or impossible. `number` is what people call the GPU.
+std::optional<Warning> loss_warning(const GpuSampling& gpu, int number);
 
 /// Sums up samples, in memory that does not grow with their number.
 class WholeGpu {

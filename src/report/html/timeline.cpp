@@ -5,6 +5,7 @@
 #include "base/units.hpp"
 #include "report/html/data.hpp"
 #include "report/html/page.hpp"
+#include "report/sampled/limits.hpp"
 
 namespace kanalyze::report {
 namespace {
@@ -42,7 +43,8 @@ Course course_of(std::string title, const Series& series) {
 void write_timeline(std::ostream& out, const Report& report) {
   TimelineData timeline;
   for (const GpuSampling& gpu : report.sampling) {
-    timeline.gpus.push_back(course_of(fmt::format("GPU {}", gpu.device), gpu.timeline));
+    timeline.gpus.push_back(
+        course_of(fmt::format("GPU {}", gpu_number(report, gpu)), gpu.timeline));
   }
   static const std::vector<SurveyGroup> none;
   for (const SurveyGroup& group : report.survey ? report.survey->groups : none) {

@@ -29,6 +29,12 @@ constexpr auto limits = std::to_array<Limit>({{"SM", "sm", &GpuSampling::sm},
 std::vector<std::string> step_row(const Report& report, const GpuSampling& gpu) {
   if (!report.survey || !report.survey->steps) return {};
   const Steps& steps = *report.survey->steps;
+  // In a merged report, only the timelines of the survey with the steps count from its start.
+  const auto is_in_step = [&](const SurveyGroup& group) {
+    return group.device == gpu.device && group.step_ns > 0;
+  };
+  const auto first = std::ranges::find(report.sampling, gpu.device, &GpuSampling::device);
+  if (&*first != &gpu || std::ranges::none_of(report.survey->groups, is_in_step)) return {};
   const Series& series = gpu.timeline;
   const auto mean = [&](const std::string& field) -> Number {
     const auto found = series.values.find(field + "_pct");
@@ -61,6 +67,13 @@ std::string cut(const std::string& line, const TextStyle& style) {
 
 }  // namespace
 
+int gpu_number(const Report& report, const GpuSampling& gpu) {
+  const bool is_listed = gpu.device >= 0 && gpu.device < std::ssize(report.devices);
+  return !report.survey && !report.options.devices.empty() && is_listed
+             ? report.devices[gpu.device].ordinal
+             : gpu.device;
+}
+
 Table limits_table(const Report& report, bool all) {
   Table table{report.survey
                   ? "How close the job came to the GPU's limits, from its first kernel to its last"
@@ -75,7 +88,7 @@ Table limits_table(const Report& report, bool all) {
       break;
     }
     const auto add_row = [&](const char* name, Number Load::* pct, Number Load::* rate) {
-      auto& row = table.rows.emplace_back(1, fmt::format("{} {}", gpu.device, name));
+      auto& row = table.rows.emplace_back(1, fmt::format("{} {}", gpu_number(report, gpu), name));
       for (const Limit& limit : limits) row.push_back(format_percent(gpu.*limit.load.*pct));
       row.push_back(format_bandwidth(gpu.dram.*rate));
     };
@@ -84,13 +97,13 @@ Table limits_table(const Report& report, bool all) {
     add_row("peak", &Load::peak_pct, &Load::peak_bytes_per_s);
     if (all || gpu.sampled_ns < gpu.duration_ns / 2) {
       table.notes.push_back(fmt::format("Samples cover {} of GPU {}'s {}.",
-                                        format_duration(gpu.sampled_ns), gpu.device,
+                                        format_duration(gpu.sampled_ns), gpu_number(report, gpu),
                                         format_duration(gpu.duration_ns)));
     }
     for (const Limit& limit : limits) {
       if (!all || !gpu.unknown.contains(limit.field)) continue;
-      table.notes.push_back(fmt::format("No {} on GPU {}: {}", limit.heading, gpu.device,
-                                        gpu.unknown.at(limit.field)));
+      table.notes.push_back(fmt::format("No {} on GPU {}: {}", limit.heading,
+                                        gpu_number(report, gpu), gpu.unknown.at(limit.field)));
     }
   }
   return table;

@@ -12,7 +12,10 @@
 
 namespace kanalyze::report {
 
-/// Two rows for each GPU: the mean and the peak.
+/// What people call the GPU: the number of `watch --device`, and else its place in the report.
+int gpu_number(const Report& report, const GpuSampling& gpu);
+
+/// For each GPU the mean and the peak, and the mean while the steps ran.
 Table limits_table(const Report& report, bool all);
 
 /// One line for a GPU's last moments, for a log.

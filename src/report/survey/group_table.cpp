@@ -23,7 +23,8 @@ struct Column {
 };
 
 std::string whole(Number value) {
-  return value ? format_count(std::llround(*value)) : std::string(unknown_text);
+  return value && std::abs(*value) < 1e15 ? format_count(std::llround(*value))
+                                          : std::string(unknown_text);
 }
 
 double mean_ns(const SurveyGroup& group) {

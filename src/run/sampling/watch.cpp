@@ -122,7 +122,11 @@ Report watch_gpus(const WatchJob& job, launch::Signals& signals, const WatchView
   });
   gpus.splice(gpus.end(), failed);
   for (const Watched& gpu : gpus) {
-    if (gpu.whole) report.sampling.push_back(gpu.figures(*gpu.whole, now_ns() - start_ns));
+    if (!gpu.whole) continue;
+    report.sampling.push_back(gpu.figures(*gpu.whole, now_ns() - start_ns));
+    const int ordinal = report.devices[gpu.device].ordinal;
+    if (const auto loss = analysis::loss_warning(report.sampling.back(), ordinal))
+      add_warning(report, *loss);
   }
   return report;
 }

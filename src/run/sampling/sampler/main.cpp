@@ -61,7 +61,7 @@ class Sampler {
   void await_counters(std::int64_t until_ns) {
     for (std::int64_t free_ns = 0; !clients_.empty() && now_ns() < until_ns;) {
       if (device::GpuLock::is_taken(lock_file_)) free_ns = now_ns() + second_ns;
-      if (now_ns() >= free_ns && (turn_ == 0 || clients_.want_samples())) return;
+      if (now_ns() >= free_ns && (!has_begun_ || clients_.want_samples())) return;
       clients_.confirm_flush();
       if (clients_.expect_work()) pace_ = Pace(now_ns());
       clients_.serve(now_ns() + second_ns / 50);
@@ -86,15 +86,18 @@ class Sampler {
         sampler->start();
         began_ns = now_ns();
         has_just_started_ = true;
-        ++turn_;
+        // After a loss the turn goes on, which is how its readers know the gap for one.
+        turn_ = std::exchange(has_lost_, false) ? sent_turn_ : turn_ + 1;
       }
       clients_.announce(header_);
+      has_begun_ = true;
       clients_.serve(began_ns + turn.duration_ns);
       const bool flushes = clients_.want_flush();
       if (flushes || turn.is_burst) sampler->stop();
       began_ns = now_ns();
       if (!hand_over(*sampler, turn)) {
         sampler.reset();
+        has_lost_ = true;
         pace_.slow_down();
       }
       if (flushes) clients_.confirm_flush();
@@ -110,14 +113,15 @@ class Sampler {
           // The first sample after a start spans the time since the last stop, if there was one.
           if (std::exchange(has_just_started_, false)) {
             sample.interval_ns = CounterSample::bridge_ns;
-            ++turn_;
             if (std::exchange(is_new_, false)) return;
+            ++turn_;
           }
           for (std::size_t i = 0; i < names_.size(); ++i) {
             sample.values[i] = static_cast<float>(counters.get(names_[i]).value_or(NAN));
           }
           samples.push_back(sample);
         });
+    if (!samples.empty()) sent_turn_ = samples.back().turn;
     to_rates(samples);
     clients_.send(samples);
     pace_.see(samples);
@@ -151,8 +155,8 @@ class Sampler {
   BySignal<std::string> names_;
   SampleHeader header_;
   Pace pace_{now_ns()};
-  std::uint32_t turn_ = 0;
-  bool is_new_ = false, has_just_started_ = false;
+  std::uint32_t turn_ = 0, sent_turn_ = 0;
+  bool has_begun_ = false, is_new_ = false, has_just_started_ = false, has_lost_ = false;
   float own_bytes_ = 20e3;
 };
 
