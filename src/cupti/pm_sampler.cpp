@@ -92,9 +92,8 @@ bool PmSampler::take(const Taker& taker) {
   info.pCounterDataImage = image_.data();
   info.counterDataImageSize = image_.size();
   CUPTI_CALL(cuptiPmSamplingGetCounterDataInfo, &info);
-  if (info.numCompletedSamples == 0 && info.numPopulatedSamples > 16) {
-    throw ApiError("no_samples", "A unit of this GPU does not deliver its part of the samples.");
-  }
+  // One unit that misses a sample, as on an overloaded machine, leaves all later ones incomplete.
+  const bool is_in_step = info.numPopulatedSamples <= info.numCompletedSamples + 16;
   for (std::size_t index = 0; index < info.numCompletedSamples; ++index) {
     auto times = CUPTI_PARAMS(CUpti_PmSampling_CounterData_GetSampleInfo_Params);
     times.pPmSamplingObject = object_.get();
@@ -105,7 +104,8 @@ bool PmSampler::take(const Taker& taker) {
     taker(static_cast<std::int64_t>(times.startTimestamp),
           static_cast<std::int64_t>(times.endTimestamp), chip_.evaluate(schedule_, image_, index));
   }
-  return decode.decodeStopReason != CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+  return is_in_step &&
+         decode.decodeStopReason != CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
 }
 
 void use_monotonic_clock() {

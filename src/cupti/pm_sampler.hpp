@@ -29,8 +29,8 @@ class PmSampler {
   [[nodiscard]] bool is_running() const { return running_; }
   void start();
   void stop();
-  /// Gives the samples since the last call. False when there were more than it has room for. It is
-  /// then of no further use, since CUPTI does not recover from a full buffer.
+  /// Gives the samples since the last call. False when some were lost. It is then of no further
+  /// use, since CUPTI does not recover from that.
   bool take(const Taker& taker);
 
  private:

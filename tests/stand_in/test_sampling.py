@@ -118,6 +118,18 @@ def test_a_sampler_that_was_starved_loses_samples_and_watch_says_so(start, tmp_p
     assert [warning["code"] for warning in report["warnings"]] == ["samples_lost"]
 
 
+@pytest.mark.parametrize("sessions", [2, 100])
+def test_incomplete_samples_end_sampling_only_when_they_persist(start, tmp_path, sessions):
+    path = tmp_path / "w.json"
+    silent = {"STAND_IN_SILENT_SESSIONS": str(sessions)}
+    report, _, _ = finished(
+        start("watch", "--device=0", "--duration=3", "-o", path, **silent), path
+    )
+    gave_up = any("no complete samples" in warning["message"] for warning in report["warnings"])
+    assert gave_up == (sessions == 100)
+    assert report["sampling"][0]["sm"]["mean_pct"] == (None if gave_up else 10)
+
+
 def test_watch_redraws_bars_on_a_terminal(start):
     leader, terminal = pty.openpty()
     watch = start("watch", "--duration=1", "--interval=0.3", stdout=terminal, TERM="xterm")

@@ -122,7 +122,9 @@ class GpuSweep {
     read_next();
     std::erase_if(
         open_, [&](const Open& open) { return open.piece.end_ns + margin_ns < sample.start_ns; });
-    if (open_.empty() && is_busy(sample)) foreign_ns_ += sample.duration_ns();
+    // What ended long before the program's first kernel is in none of its figures.
+    if (open_.empty() && is_busy(sample) && sample.end_ns > first_ns_ - 1'000'000'000)
+      foreign_ns_ += sample.duration_ns();
     if (sample.end_ns <= first_ns_ || (!more_follows && sample.start_ns >= last_ns_)) return;
 
     const std::size_t longest = sample.is_fine() ? 4096 : 256;

@@ -2,7 +2,9 @@
 #include <cupti_pmsampling.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
+#include <string>
 
 #include "base/clock.hpp"
 #include "stand_in/driver/calls.hpp"
@@ -16,6 +18,7 @@ struct Image {
   Word capacity, used;
 };
 constexpr std::size_t bytes_per_sample = 512;
+int sessions = 0;
 
 Image& image_at(const std::uint8_t* bytes) {
   return *reinterpret_cast<Image*>(const_cast<std::uint8_t*>(bytes));
@@ -32,6 +35,7 @@ struct CUpti_PmSampling_Object : Object {
 };
 
 CUPTI(cuptiPmSamplingEnable, CUpti_PmSampling_Enable_Params* p) {
+  ++sessions;
   p->pPmSamplingObject = make<CUpti_PmSampling_Object>();
 }
 CUPTI(cuptiPmSamplingDisable, CUpti_PmSampling_Disable_Params* p) {
@@ -72,6 +76,9 @@ CUPTI(cuptiPmSamplingDecodeData, CUpti_PmSampling_DecodeData_Params* p) {
 }
 CUPTI(cuptiPmSamplingGetCounterDataInfo, CUpti_PmSampling_GetCounterDataInfo_Params* p) {
   p->numCompletedSamples = p->numPopulatedSamples = image_at(p->pCounterDataImage).used;
+  // In this many sessions, a unit stays silent.
+  const char* silent = std::getenv("STAND_IN_SILENT_SESSIONS");
+  if (silent != nullptr && sessions <= std::stoi(silent)) p->numCompletedSamples = 0;
 }
 CUPTI(cuptiPmSamplingCounterDataGetSampleInfo,
       CUpti_PmSampling_CounterData_GetSampleInfo_Params* p) {

@@ -122,6 +122,9 @@ class Sampler {
           samples.push_back(sample);
         });
     if (!samples.empty()) sent_turn_ = samples.back().turn;
+    constexpr int most_failures = 5;
+    failures_ = samples.empty() ? failures_ + (whole ? 0 : 1) : 0;
+    if (failures_ == most_failures) throw Error("This GPU delivers no complete samples.");
     to_rates(samples);
     clients_.send(samples);
     pace_.see(samples);
@@ -157,6 +160,7 @@ class Sampler {
   Pace pace_{now_ns()};
   std::uint32_t turn_ = 0, sent_turn_ = 0;
   bool has_begun_ = false, is_new_ = false, has_just_started_ = false, has_lost_ = false;
+  int failures_ = 0;  ///< In a row, with no sample between them.
   float own_bytes_ = 20e3;
 };
 
