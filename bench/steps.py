@@ -82,7 +82,10 @@ def own_programs(build: Path) -> list[Program]:
         replace(pair(native, "early_consumer"), kernel="producer"),
         *(replace(pair(start, name), finding=finding) for start, name, finding in mended),
         replace(pair(native, "three_passes"), finding="fusable_chain", options=("--counters",)),
-        *(replace(pair(more, name, True), kernel="changed") for name in more_halved.split()),
+        *(
+            replace(pair(more, name, name != "two_threads"), kernel="changed")
+            for name in more_halved.split()
+        ),
         *(replace(pair(start, name, True), finding=id_) for start, name, id_ in more_mended),
     ]
 

@@ -81,6 +81,19 @@ TEST_CASE("autotuning and a slow first step come before the steps") {
   CHECK(steps.before_ns > 500'000 * us);
 }
 
+TEST_CASE("a step of three kernels is found after a much longer autotuning") {
+  Program program;
+  for (program.block = 64; program.block <= 512; program.block *= 2) {
+    for (int i = 0; i < 500; ++i) program.launch("flush", 200), program.launch("tuned", 160);
+  }
+  for (int i = 0; i < 30; ++i) {
+    program.launch("tuned", 160), program.launch("gemm", 6000), program.launch("softmax", 80);
+  }
+  const Steps steps = program.survey().steps.value();
+  CHECK(steps.launches == 3);
+  CHECK(steps.count == 30);
+}
+
 TEST_CASE("output every so many steps or grids that vary do not lengthen the step") {
   const int period = GENERATE(10, 200);
   Program program;

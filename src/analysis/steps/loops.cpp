@@ -209,7 +209,9 @@ std::optional<Loop> LoopFinder::step() const {
   const Loop step = choose_level(loops);
   const double of_all = ratio(whole_weight_ns(step), weight_ns());
   const double of_rest = ratio(whole_weight_ns(step), weight_ns() - step.from_ns);
-  const bool follows_warm_up = of_rest >= 0.5 && of_all >= 0.01 && variety(step) >= 5;
+  // The last of a benchmark's several loops also follows much else, but has one or two kernels.
+  const bool follows_warm_up =
+      of_rest >= 0.5 && variety(step) >= 3 && of_all >= (variety(step) >= 5 ? 0.01 : 0.05);
   return of_all >= 1.0 / 3 || follows_warm_up ? std::optional(step) : std::nullopt;
 }
 
