@@ -1,14 +1,12 @@
 #include "run/origins/binaries.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <sstream>
 
-#include "base/descriptor.hpp"
+#include "base/mapped_file.hpp"
 #include "device/elf.hpp"
 #include "kanalyze/error.hpp"
 #include "launch/tool.hpp"
@@ -18,25 +16,6 @@ namespace kanalyze::run {
 namespace {
 
 namespace fs = std::filesystem;
-
-class MappedFile {
- public:
-  explicit MappedFile(const std::string& path) {
-    std::error_code error;
-    const std::size_t size = fs::file_size(path, error);
-    if (error) return;
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-    if (start != MAP_FAILED) bytes = {static_cast<const char*>(start), size};
-  }
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile() {
-    if (!bytes.empty()) munmap(const_cast<char*>(bytes.data()), bytes.size());
-  }
-
-  std::string_view bytes;
-};
 
 void name_functions(const device::Elf& elf, Binary& binary) {
   const auto name_from = [&](const std::vector<Elf64_Sym>& symbols, const auto& name_of) {

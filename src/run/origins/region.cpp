@@ -81,6 +81,7 @@ class ProcessRegion {
 void visit_inside(const activity::Run& whole, const std::vector<ProcessRegion>& regions, Span span,
                   const activity::Run::Visitor& visit) {
   std::vector<std::vector<std::int64_t>> instances;
+  instances.reserve(whole.processes.size());
   for (const auto& process : whole.processes) instances.emplace_back(process.kernels.size());
   whole.for_each_event([&](std::size_t process, Event event) {
     if (event.kind == Kind::kernel) event.amount = ++instances[process][event.name];
