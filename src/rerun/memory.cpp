@@ -1,6 +1,6 @@
 #include "rerun/memory.hpp"
 
-#include <map>
+#include <utility>
 
 #include "base/log.hpp"
 #include "cupti/api.hpp"
@@ -131,7 +131,7 @@ saved::Difference Memory::compare(const Fingerprints& found, const saved::Tolera
   const LoggedTime time("comparing results");
   const std::vector<Span> spans = spans_of(differing);
   std::vector<saved::Difference> parts(spans.size());
-  std::map<std::size_t, std::optional<saved::Type>> types_by_allocation;
+  guessed_types_ = settled_types_;
   std::vector<std::optional<saved::Type>> types(spans.size());
   std::array<std::vector<std::byte>, saved::Crew::most_workers + 1> buffers;
   saved::Workspace own_workspace;
@@ -151,7 +151,7 @@ saved::Difference Memory::compare(const Fingerprints& found, const saved::Tolera
     CU_CALL(cuStreamSynchronize, stream_);
     for (const auto& slot : batch.slots()) {
       const saved::Piece& piece = pieces_[differing[slot.item]];
-      const auto [known, is_new] = types_by_allocation.try_emplace(piece.allocation);
+      const auto [known, is_new] = guessed_types_.try_emplace(piece.allocation);
       if (is_new)
         known->second =
             type_of(expected(piece, buffers.back(), own_workspace), slot.bytes, tolerance);

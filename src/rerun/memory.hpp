@@ -1,6 +1,8 @@
 // The saved launch's memory on the GPU: loads it, puts it back after a run, and compares results.
 #pragma once
 
+#include <map>
+
 #include "device/memory_tools.hpp"
 #include "saved/crew.hpp"
 #include "saved/file.hpp"
@@ -21,6 +23,8 @@ class Memory {
   Fingerprints inspect();
   /// Of the state that the last inspection has seen.
   saved::Difference compare(const Fingerprints& found, const saved::Tolerance& tolerance);
+  /// From now on, keeps the types that were guessed so far. Errors compare only within one type.
+  void settle_types() { settled_types_ = guessed_types_; }
   /// Zeroes the gaps between the allocations, and tells whether a run had written to one.
   bool clear_gaps();
   void load_into(device::L2Reader& cache) const;
@@ -43,6 +47,9 @@ class Memory {
   std::vector<bool> written_;
   std::vector<std::size_t> newly_written_, from_file_;
   std::vector<replay::Copy> from_copies_;
+
+  /// By allocation.
+  std::map<std::size_t, std::optional<saved::Type>> guessed_types_, settled_types_;
 
   std::array<saved::Batch, 2> batches_;
   std::array<saved::Workspace, saved::Crew::most_workers> workspaces_;

@@ -160,6 +160,7 @@ saved::Difference Session::check(std::size_t candidate) {
     kernels_[candidate]->collect_variables(memory_->scanner(), stream_);
     const auto [found, is_new] = seen.insert(memory_->inspect());
     if (is_new) worst.widen(memory_->compare(*found, order_.tolerance));
+    if (candidate == 0) memory_->settle_types();
   }
   answer_.attempts[candidate].varies = seen.size() > 1;
   if (candidate == 0 && !order_.timeout_s) limit_s_ = std::max(3.0, 100 * spent_s / runs);

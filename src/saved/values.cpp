@@ -53,6 +53,22 @@ std::vector<int> exponents_of(Type type, Bytes saved, Bytes found) {
   return exponents;
 }
 
+/// In an array of 16-bit values, the even and the odd ones are alike, and differ about as often.
+/// The two halves of a float are not, however plausible one of them is.
+bool are_halves_alike(Type type, Bytes saved, Bytes found) {
+  std::array<std::vector<double>, 2> magnitudes;
+  for (std::size_t at = 0; at + 2 <= saved.size() && magnitudes[0].size() < most_samples; at += 2) {
+    if (std::memcmp(&saved[at], &found[at], 2) == 0) continue;
+    const double magnitude = std::abs(value_at(type, &saved[at]));
+    if (std::isfinite(magnitude)) magnitudes.at(at / 2 % 2).push_back(magnitude);
+  }
+  const auto& [even, odd] = magnitudes;
+  if (3 * even.size() <= odd.size() || 3 * odd.size() <= even.size()) return false;
+  for (auto& half : magnitudes) std::ranges::sort(half);
+  const double ratio = even[even.size() / 2] / odd[odd.size() / 2];
+  return ratio > 0.25 && ratio < 4;
+}
+
 /// The low part of a wider value has random exponents, and a whole number has the least.
 bool is_plausible(Type type, Bytes saved, Bytes found) {
   const std::vector<int> exponents = exponents_of(type, saved, found);
@@ -64,7 +80,8 @@ bool is_plausible(Type type, Bytes saved, Bytes found) {
     return exponents[count / 10] >= -limit && exponents[count * 9 / 10] <= limit;
   };
   const bool many = count >= 32;
-  if (type == Type::bf16) return many && spread <= 6 && within(40);
+  if (width_of(type) == 2 && !are_halves_alike(type, saved, found)) return false;
+  if (type == Type::bf16) return many && spread <= 10 && within(40);
   if (type == Type::f16) return many && spread <= 6 && median >= -14 && within(20);
   if (type == Type::f32) return within(40) || (many && spread <= 48 && std::abs(median) < 126);
   return within(100) || (many && spread <= 160 && std::abs(median) < 1022);

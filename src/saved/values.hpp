@@ -47,7 +47,7 @@ struct Difference {
 using Bytes = std::span<const std::byte>;
 
 /// The floating-point type that the differing values seem to have. Where that is ambiguous it is
-/// the narrower one, which makes no error look smaller than it is.
+/// the narrower one, in which no part of a wider value goes unseen.
 std::optional<Type> guess_type(Bytes saved, Bytes found);
 
 /// Compares two chunks of one size, which start at `address`.

@@ -158,6 +158,17 @@ TEST_CASE("the type of values that round differently is guessed") {
       guess_for([](double value) { return static_cast<std::uint32_t>(std::abs(value) * 30); }));
 }
 
+TEST_CASE("the low halves of floats are not taken for values of their own") {
+  // As on an H100: sums of about one size, of which atomics changed the last bits.
+  std::vector<std::uint32_t> sums(256);
+  for (std::uint32_t i = 0; i < sums.size(); ++i) sums[i] = 0x4BE6'A000 + (3 * i);
+  auto found = sums;
+  for (auto& bits : found) bits += 12;
+  CHECK(guess_type(bytes(sums), bytes(found)) == Type::f32);
+  CHECK(guess_type(bytes(std::vector(256, 1000.0F)), bytes(std::vector(256, 1250.0F))) ==
+        Type::f32);
+}
+
 TEST_CASE("results that vary match if they stray no further than the saved kernel's own") {
   const auto differing = [](Number error, std::size_t allocation = 0) {
     return Difference{.bytes = 4, .allocations = {allocation}, .error = error};

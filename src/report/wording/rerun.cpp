@@ -136,11 +136,13 @@ std::vector<Fact> rerun_facts(const Rerun& rerun, const std::string& cache) {
 
 std::vector<Fact> variant_facts(const Rerun& rerun) {
   std::vector<Fact> facts;
+  constexpr std::size_t most_edits = 3;
   // Those that keep the results come first, since they can be taken as they are.
   std::vector<RerunVariant> variants = rerun.variants;
   std::ranges::stable_partition(variants, &RerunVariant::recommended);
   for (const RerunVariant& variant : variants) {
     if (!variant.faster || !variant.speedup) continue;
+    if (variant.recommended && facts.size() == most_edits) continue;
     const auto options = accepting_options(variant.difference);
     if (!variant.recommended && !options) continue;
     facts.push_back(
