@@ -41,7 +41,7 @@ class Bench:
         self.command = build / "bin/kanalyze"
         self.samples = build / "samples"
         self.file, self.report = folder / "bench.launch", folder / "bench.json"
-        self.hardware = "unknown"
+        self.hardware = ""
         self.turn_s: float | None = None
 
     def run(self, *words: object) -> Cost:
@@ -156,7 +156,8 @@ def main() -> int:
                 f"| {row.work} | {row.target} | {row.measured} | {'yes' if row.met else 'NO'} |",
                 flush=True,
             )
-    print(f"\nOn {bench.hardware}.")
+    if bench.hardware:
+        print(f"\nOn {bench.hardware}.")
     return 0 if met else 1
 
 
