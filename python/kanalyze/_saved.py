@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -102,6 +103,15 @@ def _failure(outcome: _process.Outcome) -> ProfileError:
     return ProfileError(message, outcome.status)
 
 
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _identity(path: Path) -> int | None:
+    """Changes when a file is replaced."""
+    return path.stat().st_ino if path.exists() else None
+
+
 def _output(path: Path) -> str:
     return "--output=" + str(path).replace("%", "%%")
 
@@ -157,8 +167,9 @@ class SavedLaunch:
         with self.path.open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
                 raise ReportError(f"{path} is not a saved launch. kanalyze.save writes one.")
-        # NumPy's types, and "torch.float32".
-        type_name = dtype and str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
+        # NumPy's types, and "torch.float32". Python's float is C's double.
+        name = "float64" if dtype is float else getattr(dtype, "__name__", dtype)
+        type_name = None if name is None else str(name).removeprefix("torch.")
         self._options = [
             *_option("as", type_name),
             *_option("tolerance", tolerance),
@@ -184,12 +195,15 @@ class SavedLaunch:
 
         Results that differ are no error: see ``matches``. Raises ProfileError if it cannot run.
         """
-        variant = code
-        if not isinstance(variant, Variant):
-            variant = Variant(code, kernel, grid, block, shared, nvcc_flags)
+        given: dict[str, Any] = {"kernel": kernel, "grid": grid, "block": block, "shared": shared}
+        given["nvcc_flags"] = nvcc_flags or None
+        variant = replace(
+            code if isinstance(code, Variant) else Variant(code),
+            **{name: value for name, value in given.items() if value is not None},
+        )
         with tempfile.TemporaryDirectory(prefix="kanalyze-") as folder:
             settings = variant._settings(Path(folder, "variant"))
-            flags = " ".join(map(json.dumps, settings.pop("nvcc_flags", [])))
+            flags = " ".join(map(_quoted, settings.pop("nvcc_flags", [])))
             settings["kernel-name"] = settings.pop("kernel", None)
             settings |= {"nvcc-flags": flags or None, "set": set, "source": source}
             settings["no-counters"] = not counters
@@ -208,7 +222,7 @@ class SavedLaunch:
                 variant = each if isinstance(each, Variant) else Variant(each)
                 settings = {"name": str(name), **variant._settings(Path(folder, str(number)))}
                 lines.append("[[variant]]")
-                lines += [f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in settings.items()]
+                lines += [f"{k} = {_quoted(v)}" for k, v in settings.items()]
             path = Path(folder, "variants.toml")
             path.write_text("\n".join(lines), encoding="utf-8")
             return self._run("tune", [f"--variants={path}", "--no-counters"], folder)
@@ -247,13 +261,22 @@ def save(
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
 ) -> SavedLaunch:
-    """Runs ``kanalyze save``. Arguments are as for profile. Raises ProfileError."""
+    """Runs ``kanalyze save``. Arguments are as for profile.
+
+    Raises ProfileError if nothing was saved, and warns if the program failed afterwards.
+    """
     path = Path(output).expanduser().absolute()
     chosen = {"kernel-name": kernel, "launch-skip": skip, "kill": kill, "force": force}
     words = [word for name, value in chosen.items() for word in _option(name, value)]
+    earlier = _identity(path)
     outcome = _kanalyze(
         ["save", _output(path), *words, *_words(options), "--", *_words(command)], cwd, env
     )
     if outcome.status != 0:
-        raise _failure(outcome)
+        if _identity(path) in (None, earlier):
+            raise _failure(outcome)
+        warnings.warn(
+            f"The launch was saved, but the program ended with status {outcome.status}.",
+            stacklevel=2,
+        )
     return SavedLaunch(path)

@@ -155,6 +155,8 @@ int rerun(const Words& words) {
                            arguments.bytes("shared"),     nvcc_flags_from(arguments)};
   if (arguments.texts("with").size() > 1)
     throw Error("--with takes one file. 'kanalyze tune --variants FILE' compares several.");
+  if (!change.nvcc_flags.empty() && !change.with.value_or("").ends_with(".cu"))
+    throw Error("--nvcc-flags is for compiling a source file. Give one with --with FILE.cu.");
   Session session("rerun", words, arguments, "sol");
   run::Outcome outcome = run::rerun(session.workshop(), session.job(), change);
   const Rerun& found = outcome.report.launches.front().rerun.value();
@@ -171,8 +173,10 @@ int rerun(const Words& words) {
 
 int tune(const Words& words) {
   const Arguments arguments(tune_syntax(), words);
-  Session session("tune", words, arguments, "full");
   const auto path = arguments.text("variants");
+  if (!path && !nvcc_flags_from(arguments).empty())
+    throw Error("--nvcc-flags is for compiling source files. List them in --variants FILE.");
+  Session session("tune", words, arguments, "full");
   const run::Trials trials =
       path ? run::trials_in(*path, session.workshop(), nvcc_flags_from(arguments))
            : run::standard_trials(session.workshop());

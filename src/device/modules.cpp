@@ -52,14 +52,16 @@ void Modules::load_begins() { just_loaded = 0; }
 void Modules::load_ended(const void* handle, const void* image) {
   if (!keeps_code_) return;
   const std::scoped_lock lock(mutex_);
-  module_cubins_[handle] = just_loaded != 0 ? latest_cubins_[just_loaded] : nullptr;
+  const auto& cubin = module_cubins_[handle] =
+      just_loaded != 0 ? latest_cubins_[just_loaded] : nullptr;
   const auto* bytes = static_cast<const char*>(image);
   const std::string_view start(bytes, 8);
   if (start.starts_with(wrapper_start)) {
-    sources_.push_back({fatbin_at(static_cast<const FatbinWrapper*>(image)->fatbin)});
+    sources_.push_back(
+        {fatbin_at(static_cast<const FatbinWrapper*>(image)->fatbin), nullptr, cubin});
   } else if (is_fatbin(start) || std::ranges::all_of(start, is_text)) {
     auto copy = std::make_shared<const std::string>(is_fatbin(start) ? fatbin_at(bytes) : bytes);
-    sources_.push_back({*copy, std::move(copy)});
+    sources_.push_back({*copy, std::move(copy), cubin});
   }
 }
 

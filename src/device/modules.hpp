@@ -46,6 +46,8 @@ class Modules {
   struct Source {
     std::string_view bytes;
     std::shared_ptr<const std::string> copy;
+    std::shared_ptr<const std::string>
+        cubin;  ///< What the driver made of it, unless that was later.
   };
   /// The latest comes first.
   std::vector<Source> sources();

@@ -173,7 +173,12 @@ std::set<const saved::Allocation*> Kernel::untouched_variables(
   return untouched;
 }
 
-void Kernel::leave_alone(const std::set<const saved::Allocation*>& untouched) {
+void Kernel::leave_alone(const std::set<const saved::Allocation*>& untouched,
+                         device::MemoryScanner& scanner) {
+  for (const Variable& variable : variables_) {
+    if (untouched.contains(variable.saved))
+      constants_.emplace_back(variable, scanner.fingerprints(saved::chunks_of(variable.span)));
+  }
   std::erase_if(variables_,
                 [&](const Variable& variable) { return untouched.contains(variable.saved); });
   for (const auto& [saved, span] : variables_) {
@@ -183,6 +188,14 @@ void Kernel::leave_alone(const std::set<const saved::Allocation*>& untouched) {
                     "save a launch of the new program.",
                     variable_name(*saved), span.bytes, saved->bytes));
   }
+}
+
+std::optional<std::string> Kernel::changed_constant(device::MemoryScanner& scanner) const {
+  for (const auto& [variable, loaded] : constants_) {
+    if (scanner.fingerprints(saved::chunks_of(variable.span)) != loaded)
+      return "the variable " + variable_name(*variable.saved);
+  }
+  return std::nullopt;
 }
 
 void Kernel::set_variables(CUstream stream) const {

@@ -22,7 +22,10 @@ class Kernel {
       device::MemoryScanner& scanner) const;
   /// Those keep this module's values, so that an edit to a table of constants counts. Throws Error
   /// if another has changed its size.
-  void leave_alone(const std::set<const saved::Allocation*>& untouched);
+  void leave_alone(const std::set<const saved::Allocation*>& untouched,
+                   device::MemoryScanner& scanner);
+  /// The first of those that a run has changed, such as "the variable calls".
+  [[nodiscard]] std::optional<std::string> changed_constant(device::MemoryScanner& scanner) const;
 
   void set_variables(CUstream stream) const;
   void launch(CUstream stream) const;
@@ -49,6 +52,7 @@ class Kernel {
   CUfunction function_ = nullptr;
   replay::KernelLaunch launch_;
   std::vector<Variable> variables_;
+  std::vector<std::pair<Variable, std::vector<replay::Fingerprint>>> constants_;
 };
 
 }  // namespace kanalyze::rerun

@@ -151,7 +151,9 @@ saved::Difference Memory::compare(const Fingerprints& found, const saved::Tolera
     CU_CALL(cuStreamSynchronize, stream_);
     for (const auto& slot : batch.slots()) {
       const saved::Piece& piece = pieces_[differing[slot.item]];
-      const auto [known, is_new] = guessed_types_.try_emplace(piece.allocation);
+      // An allocator's block holds many arrays, which may be of any of the stated types.
+      const auto [known, is_new] = guessed_types_.try_emplace(
+          tolerance.types.size() > 1 ? differing[slot.item] : piece.allocation);
       if (is_new)
         known->second =
             type_of(expected(piece, buffers.back(), own_workspace), slot.bytes, tolerance);

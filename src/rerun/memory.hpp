@@ -48,7 +48,7 @@ class Memory {
   std::vector<std::size_t> newly_written_, from_file_;
   std::vector<replay::Copy> from_copies_;
 
-  /// By allocation.
+  /// By allocation, or by piece when several types are stated.
   std::map<std::size_t, std::optional<saved::Type>> guessed_types_, settled_types_;
 
   std::array<saved::Batch, 2> batches_;

@@ -100,7 +100,7 @@ void Session::load_kernels() {
     RerunVariant& result = answer_.attempts[i].result;
     result.registers_per_thread = kernels_[i]->attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
     try {
-      kernels_[i]->leave_alone(untouched);
+      kernels_[i]->leave_alone(untouched, memory_->scanner());
     } catch (const Error& error) {
       if (i == 0) throw;
       result.failure = error.what();
@@ -196,9 +196,12 @@ void Session::check_results() {
       result.matches =
           saved::matches(difference, order_.tolerance, answer_.attempts[0].varies ? &own : nullptr);
       if (difference) result.difference = describe(difference);
-      if (overruns && !saved_overruns && result.matches != false) {
+      auto stray = kernels_[i]->changed_constant(memory_->scanner());
+      if (stray) *stray = "to " + *stray;
+      if (overruns && !saved_overruns) stray = "outside the saved allocations";
+      if (stray && result.matches != false) {
         result.matches = false;
-        result.difference = {.place = "outside the saved allocations"};
+        result.difference = {.place = *stray};
       }
     } catch (const cupti::ApiError& error) {
       const CUresult state = CU_TRY(cuCtxSynchronize);

@@ -37,12 +37,13 @@ bool is_measuring(const journal::ProcessJournal& process) {
 
 /// After --kill has stopped one process, the others may be about to reach their own -c, or may wait
 /// for the stopped one for ever. So they go on only while there is news of them.
-bool may_go_on(const journal::Journals& journals, Progress::Seconds silence,
-               const Options& options) {
+bool may_go_on(const journal::Journals& journals, Progress::Seconds silence, const Plan& plan) {
   constexpr double grace_s = 3;
   if (std::ranges::any_of(journals, stopped_by_fault)) return false;
   if (std::ranges::none_of(journals, reached_limit) || silence.count() < grace_s) return true;
-  return std::ranges::any_of(journals, is_measuring) && silence.count() < options.replay_timeout_s;
+  // Saving is silent for as long as its file takes to write.
+  return std::ranges::any_of(journals, is_measuring) &&
+         (!plan.save_path.empty() || silence.count() < plan.options.replay_timeout_s);
 }
 
 /// The processes that --kill has stopped, once it has stopped all that use CUDA.
@@ -184,7 +185,7 @@ class Runner {
       // Taken now, since a process that is told to end may still finish its launches.
       if (deadline_ && launch::Clock::now() >= *deadline_)
         result_.in_flight = describe_in_flight(journals);
-      return may_go_on(journals, launch::Clock::now() - last_news, job_.plan.options);
+      return may_go_on(journals, launch::Clock::now() - last_news, job_.plan);
     };
     const auto uses_cuda = [this, &reader](pid_t pid) {
       has_ended_ = true;  // The supervisor asks only about what outlives the program.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 
@@ -103,6 +104,17 @@ double scale_of(Type type, Bytes values) {
   return *middle;
 }
 
+/// Whether two values that differ in their bits may be whole numbers: small ones read as subnormal,
+/// and small negative ones as NaN.
+bool may_be_whole_numbers(Type type, const std::byte* saved, const std::byte* found) {
+  const double expected = value_at(type, saved);
+  const double actual = value_at(type, found);
+  if (std::isnan(expected) && std::isnan(actual))
+    return std::memcmp(saved, found, width_of(type) - 1) != 0;  // The last byte has the sign.
+  const double least_normal = type == Type::f64 ? DBL_MIN : FLT_MIN;
+  return expected != actual && std::max(std::abs(expected), std::abs(actual)) < least_normal;
+}
+
 template <Type type>
 void compare_values(Bytes saved, Bytes found, const Tolerance& tolerance, Difference& difference) {
   constexpr std::size_t width = width_of(type);
@@ -113,11 +125,12 @@ void compare_values(Bytes saved, Bytes found, const Tolerance& tolerance, Differ
     if (std::memcmp(&saved[at], &found[at], width) == 0) continue;
     const double expected = value_at(type, &saved[at]);
     const double actual = value_at(type, &found[at]);
-    const bool same = expected == actual || (std::isnan(expected) && std::isnan(actual));
+    const bool whole = may_be_whole_numbers(type, &saved[at], &found[at]);
+    const bool same = expected == actual || (std::isnan(expected) && std::isnan(actual) && !whole);
     const double distance = same ? 0 : std::abs(actual - expected);
     const double size = std::max(std::abs(expected), scale);
     double error = same ? 0 : distance / (size > 0 ? size : distance);
-    if (!std::isfinite(error)) error = INFINITY;
+    if (whole || !std::isfinite(error)) error = INFINITY;
     if (error > tolerance.relative && !(distance <= tolerance.absolute))
       difference.beyond_tolerance = true;
     if (error <= worst) continue;
@@ -208,7 +221,8 @@ std::optional<bool> matches(const Difference& difference, const Tolerance& toler
   if (!own->error || *own->error > most_rounding) return std::nullopt;
   // A few runs do not show the largest error that chance can bring.
   constexpr double allowance = 8;
-  return difference.error && *difference.error <= allowance * *own->error;
+  if (!difference.error || *difference.error > allowance * *own->error) return false;
+  return *difference.error <= most_rounding ? std::optional(true) : std::nullopt;
 }
 
 }  // namespace kanalyze::saved

@@ -167,6 +167,12 @@ def test_an_edit_that_breaks_the_results_exits_with_1(old, new, place):
     assert place in rerun["difference"]["place"]
 
 
+def test_a_new_write_to_a_variable_is_no_match():
+    save(sample("saved_launches", "tiny"), "divide")
+    source = edited("values[i] / divisor", "values[i] / divisor, calls = 1")
+    assert "calls" in run("rerun", "--with", source, status=1)["rerun"]["difference"]["place"]
+
+
 def test_other_rounding_matches_only_within_a_tolerance():
     save(sample("saved_launches", "plain"), "divide")
     source = edited("values[i] / divisor", "values[i] * (1 / divisor)")

@@ -137,6 +137,16 @@ TEST_CASE("NaN and infinity match only themselves") {
   CHECK_FALSE(between<double>({NAN, 0.0}, {-NAN, -0.0}, Type::f64).beyond_tolerance);
 }
 
+TEST_CASE("whole numbers among floats do not match within a relative tolerance") {
+  constexpr auto one = std::bit_cast<std::int32_t>(1.0F);
+  for (const std::int32_t index : {0, 7, 1'000'000, -2}) {
+    CHECK(between<std::int32_t>({one, index, one}, {one + 1, index + 1, one + 1}, Type::f32, 1e-3)
+              .beyond_tolerance);
+  }
+  CHECK(between<std::int64_t>({1'000'000}, {1'000'001}, Type::f64, 1e-3).beyond_tolerance);
+  CHECK_FALSE(between<float>({1e-40F}, {0}, Type::f32, 0, 1e-37).beyond_tolerance);
+}
+
 TEST_CASE("halves are read as their type") {
   CHECK(between<std::uint16_t>({0x3C00}, {0x3C01}, Type::f16).error == 0x1p-10);
   CHECK(between<std::uint16_t>({0x8001}, {0x7BFF}, Type::f16).saved == -0x1p-24);
@@ -182,6 +192,8 @@ TEST_CASE("results that vary match if they stray no further than the saved kerne
   CHECK(matches(differing(1e-6, 1), {}, &rounding) == false);
   CHECK(matches(reordered, {}, &rounding) == false);
   CHECK(matches(reordered, {}, &reordered) == std::nullopt);
+  const Difference coarse = differing(0.05);
+  CHECK(matches(differing(0.3), {}, &coarse) == std::nullopt);
 }
 
 TEST_CASE("the interval of a speed-up holds the true one and noise is not taken for a gain") {

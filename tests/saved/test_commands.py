@@ -177,6 +177,7 @@ def test_a_damaged_or_foreign_file_exits_with_2_and_names_the_cause(name, spoil,
         (["--tolerance", "1e-3"], "go together"),
         (["--as", "int", "--tolerance", "1"], "Whole numbers"),
         (["-fo", "x.launch"], "would destroy"),
+        (["--nvcc-flags=-DN=4"], "--with FILE.cu"),
     ],
 )
 def test_a_change_that_cannot_work_exits_with_2_and_leaves_the_file(options, cause):
@@ -204,6 +205,7 @@ def test_python_saves_reruns_and_compares_variants():
     cubin = (STAND_IN / "kernels.cubin").read_bytes()
     assert saved.rerun(cubin, block=(32, 2), counters=False).matches is True
     assert saved.rerun(grid=9999, counters=False).matches is False
+    assert saved.rerun(kanalyze.Variant(cubin), grid=9999, counters=False).matches is False
     variants = {
         'the "same"': cubin,
         "wrong": kanalyze.Variant(grid=9999),
@@ -220,6 +222,17 @@ def test_python_saves_reruns_and_compares_variants():
         saved.rerun(kernel="in_struct")
     with pytest.raises(kanalyze.ReportError, match="not a saved launch"):
         kanalyze.SavedLaunch(__file__)
+
+
+def test_python_keeps_a_launch_of_a_program_that_fails_later():
+    failing = ["sh", "-c", '"$@"; exit 3', "-", *PROGRAM]
+    with pytest.warns(UserWarning, match="status 3"):
+        kanalyze.save(failing, "x.launch", kernel="plain")
+    assert (
+        kanalyze.SavedLaunch("x.launch", dtype=float, tolerance=0.1).rerun(counters=False).matches
+    )
+    with pytest.raises(kanalyze.ProfileError):
+        kanalyze.save(failing, "x.launch", kernel="plane", force=True)
 
 
 def test_measure_calls_a_function_once_a_pass_in_a_process_that_has_started_cuda():

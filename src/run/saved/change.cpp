@@ -48,8 +48,50 @@ std::string find_nvcc() {
       "result.");
 }
 
-/// The module of each kernel, by its mangled name.
-using Kernels = std::map<std::string, std::string_view>;
+/// The modules that have each kernel, by its mangled name.
+using Kernels = std::map<std::string, std::vector<std::string_view>>;
+
+Kernels kernels_in(std::string_view file, const saved::Index& index, bool needs_all) {
+  // A framework's library has thousands of modules, which would take seconds to expand.
+  constexpr std::size_t many_modules = 200;
+  const int architecture = saved::architecture_of(index.device.compute_capability);
+  const auto modules = saved::modules_in(file);
+  Kernels kernels;
+  for (const std::string_view module : modules) {
+    for (auto& name : saved::symbols_of(module, architecture).kernels)
+      kernels[std::move(name)].push_back(module);
+    if (!needs_all && modules.size() > many_modules && kernels.contains(index.mangled)) break;
+  }
+  return kernels;
+}
+
+/// Of the modules that have a kernel, the one that is most like the saved one. None when that
+/// leaves several whose kernels differ.
+std::optional<std::string_view> likeliest(const Kernels::value_type& kernel,
+                                          const saved::Reader& file) {
+  const auto& [mangled, modules] = kernel;
+  if (modules.size() == 1) return modules.front();
+  const int architecture = saved::architecture_of(file.index().device.compute_capability);
+  const auto names_in = [&](std::string_view module) {
+    std::set<std::string> names;
+    for (const std::string& name : saved::symbols_of(module, architecture).kernels)
+      names.insert(saved::stable_name(name));
+    return names;
+  };
+  const auto saved_names = names_in(file.read(file.index().cubin));
+  // By the number of kernels that only one of the two has, then by code.
+  std::map<std::size_t, std::map<std::string, std::string_view>> ranked;
+  for (const std::string_view module : modules) {
+    std::vector<std::string> unshared;
+    std::ranges::set_symmetric_difference(names_in(module), saved_names,
+                                          std::back_inserter(unshared));
+    const std::string code = saved::machine_code(module, mangled, architecture);
+    ranked[unshared.size()].try_emplace(code.empty() ? saved::ptx_of(module, architecture) : code,
+                                        module);
+  }
+  const auto& best = ranked.begin()->second;
+  return best.size() == 1 ? std::optional(best.begin()->second) : std::nullopt;
+}
 
 template <class Predicate>
 Kernels those(const Kernels& kernels, const Predicate& holds) {
@@ -88,7 +130,7 @@ Kernels choose(const Kernels& kernels, const std::string& saved,
 std::string listing(const Kernels& kernels, const std::string& wanted) {
   constexpr std::size_t most = 6;
   std::vector<std::string> names;
-  for (const auto& [mangled, module] : kernels) names.push_back(kernel_name(mangled));
+  for (const auto& [mangled, modules] : kernels) names.push_back(kernel_name(mangled));
   if (std::set(names.begin(), names.end()).size() < names.size())
     std::ranges::transform(kernels, names.begin(), &Kernels::value_type::first);
   names = closest_first(wanted, std::move(names));
@@ -158,13 +200,7 @@ void Workshop::find_kernel(std::string_view bytes, const Change& change,
                            saved::Candidate& candidate) {
   const saved::Index& index = file_.index();
   const std::string where = change.with.value_or("the saved code");
-  Kernels kernels;
-  for (const std::string_view module : saved::modules_in(bytes)) {
-    const int architecture = saved::architecture_of(index.device.compute_capability);
-    for (auto& name : saved::symbols_of(module, architecture).kernels)
-      kernels.try_emplace(std::move(name), module);
-    if (!change.kernel && kernels.contains(index.mangled)) break;
-  }
+  const Kernels kernels = kernels_in(bytes, index, change.kernel.has_value());
   if (kernels.empty()) {
     throw Error(fmt::format(
         "{} holds no kernel. --with takes a .cu file, or an executable, a library, an object "
@@ -182,7 +218,14 @@ void Workshop::find_kernel(std::string_view bytes, const Change& change,
                             chosen.size(), elide(wanted, 200), listing(chosen, wanted)));
   }
   candidate.mangled = chosen.begin()->first;
-  candidate.code = keep(chosen.begin()->second);
+  const auto module = likeliest(*chosen.begin(), file_);
+  if (!module) {
+    throw Error(
+        fmt::format("{} has different kernels named {}, from several source files. Give --with "
+                    "the object file or the .cu file of the one that you mean.",
+                    where, elide(wanted, 200)));
+  }
+  candidate.code = keep(*module);
 }
 
 bool Workshop::has_saved_code(const saved::Candidate& candidate) const {

@@ -149,10 +149,9 @@ class Planner {
 
   void add_shape(const Dim3& grid, const Dim3& block, std::vector<std::string> findings) {
     const std::int64_t threads = volume(block);
-    // A larger block would overrun an array that has an element for each thread.
-    const std::int64_t most = index_.static_shared_bytes > 0 ? threads_ : most_threads;
+
     constexpr std::int64_t most_rows = 65535;
-    if (threads < lanes || threads > most || grid[1] > most_rows || grid[0] > INT32_MAX ||
+    if (threads < lanes || threads > most_threads || grid[1] > most_rows || grid[0] > INT32_MAX ||
         !shapes_.insert({grid, block}).second)
       return;
     const std::int64_t shared = index_.dynamic_shared_bytes * threads / threads_;
@@ -166,6 +165,13 @@ class Planner {
 
   void add_blocks() {
     if (!ptx_.empty() && !uses("%ntid")) return;
+    // A larger block would overrun an array that has an element for each thread. A smaller one
+    // would leave part of it unwritten, and might match on what the run before it left there.
+    if (index_.static_shared_bytes > 0) {
+      trials_.left_out.emplace_back(
+          "Other blocks were not tried: the size of its shared memory is compiled in.");
+      return;
+    }
     const auto [x, y, z] = index_.block;
     std::vector<Dim3> blocks;
     if (y == 1) {

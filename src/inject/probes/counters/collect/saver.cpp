@@ -39,7 +39,8 @@ void require_idle(CudaGpu& gpu, double seconds) {
                 "peer. If the work is only long, raise --replay-timeout.");
 }
 
-/// The fatbin or PTX that a kernel's cubin came from, if that can be found quickly.
+/// The fatbin or PTX that a kernel's cubin came from, if that can be found quickly. Several
+/// modules may have a kernel of its name, as when a program compiles one for each size.
 std::string_view source_of(const std::vector<device::Modules::Source>& sources,
                            const std::string& cubin, const saved::Index& index) {
   constexpr std::size_t largest_bytes = std::size_t{256} << 20U;
@@ -47,22 +48,31 @@ std::string_view source_of(const std::vector<device::Modules::Source>& sources,
   const auto is_as_large = [&](const saved::FatbinEntry& entry) {
     return !entry.is_ptx && entry.bytes - cubin.size() < 16;
   };
+  const std::string code = saved::machine_code(cubin, index.mangled, architecture);
   // A framework has thousands, which would take seconds to expand. Sizes tell most apart.
   for (const bool by_size : {true, false}) {
     std::size_t searched_bytes = 0;
-    for (const auto& [bytes, copy] : sources) {
+    std::set<std::string_view> possible;
+    for (const auto& [bytes, copy, made] : sources) {
       const replay::Address first = replay::address_of(bytes.data());
       if (bytes.empty() || bytes.size() > largest_bytes || !replay::is_mapped(first) ||
           !replay::is_mapped(first + bytes.size() - 1))
         continue;
+      if (made && made->find(index.mangled) != std::string::npos) {
+        if (*made == cubin) return bytes;
+        continue;
+      }
       if (by_size &&
           !(saved::is_fatbin(bytes) && std::ranges::any_of(saved::entries_of(bytes), is_as_large)))
         continue;
-      if (std::ranges::count(saved::symbols_of(bytes, architecture).kernels, index.mangled) > 0)
-        return bytes;
+      if (std::ranges::count(saved::symbols_of(bytes, architecture).kernels, index.mangled) > 0) {
+        if (saved::machine_code(bytes, index.mangled, architecture) == code) return bytes;
+        possible.insert(bytes);
+      }
       searched_bytes += bytes.size();
       if (searched_bytes > largest_bytes / 4) break;
     }
+    if (!possible.empty()) return possible.size() == 1 ? *possible.begin() : "";
   }
   return {};
 }
