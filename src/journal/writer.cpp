@@ -51,6 +51,11 @@ void Writer::write(Block type, std::string_view body) {
   append(block);
 }
 
+bool Writer::works() {
+  const std::scoped_lock lock(mutex_);
+  return static_cast<bool>(file_);
+}
+
 void Writer::mark(Block type) noexcept {
   const NoCancellation undisturbed;
   // The signal may have interrupted this very thread in `write`.

@@ -21,6 +21,8 @@ class Writer {
   void write(const Record& record);
   void write(std::span<const activity::Event> events);
   void write(Block type, std::string_view body);
+  /// False once the file has ended early.
+  [[nodiscard]] bool works();
   /// Writes Block::end or Block::resumed. Safe in a signal handler.
   void mark(Block type) noexcept;
 

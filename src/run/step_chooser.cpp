@@ -6,6 +6,7 @@
 
 #include "analysis/steps/step_finder.hpp"
 #include "analysis/survey/kernel_tally.hpp"
+#include "base/clock.hpp"
 #include "base/log.hpp"
 #include "journal/codec.hpp"
 #include "model/kernel_filter.hpp"
@@ -99,7 +100,7 @@ bool StepChooser::has_seen_enough(const activity::Run& run) {
   std::size_t kernels = 0;
   for (const activity::Process& process : run.processes) kernels += process.kernels.size();
   if (std::exchange(kernels_seen_, kernels) != kernels) last_new_kernel_ns_ = run.end_ns;
-  return run.end_ns - last_new_kernel_ns_ >= enough_ns && has_matching_kernel(run, plan_.options);
+  return now_ns() - last_new_kernel_ns_ >= enough_ns && has_matching_kernel(run, plan_.options);
 }
 
 journal::StepAnswer StepChooser::decide(const journal::Journals& journals, std::size_t asker) {

@@ -149,6 +149,18 @@ TEST_CASE("a loop counts as settled only once it waits and no longer allocates")
   CHECK(first_question(false, 0) == 50);
 }
 
+TEST_CASE("a region that has ended is asked about, ever more seldom") {
+  constexpr std::int64_t second_ns = 1'000'000'000;
+  Repetition repetition;
+  CHECK_FALSE(repetition.stays_outside(5 * second_ns));  // It has yet to begin.
+  repetition.launches(1, 10 * second_ns);
+  std::vector<int> asked;
+  for (int second = 10; second < 20; ++second) {
+    if (repetition.stays_outside(second * second_ns)) asked.push_back(second);
+  }
+  CHECK(asked == std::vector{11, 12, 14, 18});
+}
+
 TEST_CASE("only a timed interval that includes an interruption counts as disturbed") {
   TimingEvents timing;
   const int start = 0;

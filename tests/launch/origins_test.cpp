@@ -31,6 +31,14 @@ TEST_CASE("the user's Python is the innermost that no package owns") {
   CHECK(users_file({torch, thread}) == "none");
 }
 
+TEST_CASE("a library is not a vendor's just because its name starts like one") {
+  for (const char* name : {"libcuda_kernels.so", "libnvt_solver.so", "libtorchmd.so.1"})
+    CHECK(kind_of_binary(std::string("/home/me/") + name) == Binary::Kind::users);
+  for (const char* name :
+       {"libcuda.so.580.1", "libcublasLt.so.13", "libgomp-a34b3233.so.1", "libc-2.28.so"})
+    CHECK(kind_of_binary(std::string("/opt/lib/") + name) == Binary::Kind::library);
+}
+
 TEST_CASE("a kernel's host function is not taken for the line that launches it") {
   const CodePlace caller{"_Z4mainv", "/a/app.cu", 30}, kernel{"_ZN2ns4stepIfEEvT_", "/a/app.cu", 5},
       stub{"_ZL38__device_stub__ZN2ns4stepIZ4mainvEUlvE_EEvT_v", "/tmp/x.cudafe1.stub.c", 2},

@@ -72,6 +72,8 @@ def test_rows_keep_durations_apart_unless_they_are_grouped_by_kernel(show):
     report["survey"]["steps"] = None
     shapes = [line for line in show(report).splitlines() if line.startswith("  read_words")]
     assert [line.split()[2] for line in shapes[:2]] == ["255", "65.7"]
+    next(g for g in report["survey"]["groups"] if g["label"] == "read_words")["grid"][0] = 7
+    assert "7 of 256" in show(report)
     assert show(report, "--group-by=kernel").count("  read_words") == 1
     assert "--format csv" in show(report, "--group-by=line", "--format=json", status=2)
 
@@ -104,7 +106,9 @@ def test_check_gates_sampled_figures_and_traced_times(run, weather, tmp_path):
     assert "no_match" in check('kernel = "absent"\nmin = 1', weather, "--format=json", status=1)
     for by, status in ((-5, 0), (-30, 1)):
         after = changed(weather, "apply_tendencies", dram_pct=by)
-        check("max_decrease_pct = 1", after, "--baseline", weather, status=status)
+        rule = 'exclude = "pack_edges"\nmax_decrease_pct = 1'
+        said = check(rule, after, "--baseline", weather, status=status)
+        assert "2 skipped" in said  # Each has under 1 % of the time, and no figure.
     slower = changed(weather, "apply_tendencies", slower=1.2)
     run("check", "--max-slowdown=5", "--baseline", weather, weather)
     assert "apply" in run("check", "--max-slowdown=5", "--baseline", weather, slower, status=1)

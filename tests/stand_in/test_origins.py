@@ -189,6 +189,12 @@ def test_top_with_kill_ends_a_job_of_two_processes(run):
     assert set(measured_durations(result)) == {900_000}
 
 
+def test_top_does_not_hold_a_program_whose_journal_is_full(run):
+    result = run(["--top=1"], "sh", "-c", 'ulimit -f 4; exec "$@"', "-", PROGRAM, "steps", "60")
+    assert "recording ends here" in result.err
+    assert 0 in result.lines
+
+
 def test_top_runs_a_program_with_too_few_steps_twice(run):
     result = run(["--top=1", "--set=sol"], PROGRAM, "steps", "2")
     assert "again" in result.err

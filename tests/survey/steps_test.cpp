@@ -224,6 +224,15 @@ TEST_CASE("a kernel behind the host is slack and the wait names the host's lines
   CHECK(survey.findings.empty());
 }
 
+TEST_CASE("one slow step does not make a wait longer than the usual step") {
+  int step = 0;
+  const Survey survey = survey_of([&](Program& p, bool) {
+    p.line = 1, p.launch("a", 100);
+    p.line = 2, p.launch("b", 100), p.host(++step == 15 ? 1'000'000 : 1000);
+  });
+  CHECK(survey.gpu_waits.at(0).step_ns.value() == Approx(806 * us).epsilon(0.06));
+}
+
 TEST_CASE("each flaw of a program is found with its line and its gain") {
   Step step;
   std::string id;

@@ -17,8 +17,9 @@ int cuptiGetVersion(unsigned* version) {
   return 0;
 }
 
-int cuptiSubscribe() {
+int cuptiSubscribe(const void** handle) {
   static const char anchor = 0;
+  *handle = &anchor;
   Dl_info own{};
   dladdr(&anchor, &own);
   const auto* nvperf = static_cast<link_map*>(dlopen("libnvperf_host.so", RTLD_NOW));

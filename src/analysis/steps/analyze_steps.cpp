@@ -252,7 +252,7 @@ class Analysis {
         processes_[index].background, spans_, true);
     requests.clear();
     add_step_figures(run_, *found_, excerpt, grouping_, survey_);
-    waits_.add(excerpt);
+    waits_.add(excerpt, found_->duration_ns);
     const std::vector<Curve> curves = shorten(index, excerpt);
     for (std::size_t i = 0; i < curves.size(); ++i)
       survey_.kernels[i].shortening->step_ns = curves[i];

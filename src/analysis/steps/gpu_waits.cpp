@@ -1,6 +1,7 @@
 #include "analysis/steps/gpu_waits.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace kanalyze::analysis {
 namespace {
@@ -42,26 +43,47 @@ Stay longest_stay(const Schedule& schedule, const Task& work, std::int64_t from_
 
 }  // namespace
 
-void GpuWaits::add(const Excerpt& excerpt) {
+void GpuWaits::add(const Excerpt& excerpt, double step_ns) {
   const Schedule& schedule = excerpt.schedule;
   has_steps_ = has_steps_ || excerpt.has_steps;
   const std::vector<bool> counts = excerpt.tasks_of_spans();
   // What came before the first step is start-up.
   const std::int64_t from_ns = std::max<std::int64_t>(1, excerpt.spans.front().start_ns);
+  std::vector<std::vector<Gap>> gaps(excerpt.spans.size());
   std::int64_t busy_until_ns = 0;
   for (const int index : schedule.order) {
     const Task& task = schedule.tasks[index];
     if (task.part != Schedule::Part::work) continue;
     if (counts[index] && busy_until_ns >= from_ns && task.start_ns > busy_until_ns &&
         schedule.is_bound_by(task, Schedule::Link::launch)) {
-      add_gap(excerpt, task, busy_until_ns);
+      const auto span = std::ranges::upper_bound(excerpt.spans, std::int64_t{task.request}, {},
+                                                 &StepSpan::end_request);
+      gaps[span - excerpt.spans.begin()].push_back(
+          {&task, busy_until_ns, task.start_ns - busy_until_ns});
     }
     busy_until_ns = std::max(busy_until_ns, task.end_ns);
   }
+  for (std::size_t i = 0; i < gaps.size(); ++i) {
+    const StepSpan& span = excerpt.spans[i];
+    std::int64_t excess_ns = 0;
+    if (excerpt.has_steps) {
+      excess_ns = std::max<std::int64_t>(0, span.duration_ns() - std::llround(step_ns));
+      for (Gap& gap : gaps[i])
+        gap.counted_ns = std::min(gap.counted_ns, gap.next->start_ns - span.start_ns);
+      std::ranges::stable_sort(gaps[i], std::greater(), &Gap::counted_ns);
+    }
+    for (Gap& gap : gaps[i]) {
+      const std::int64_t cut_ns = std::clamp<std::int64_t>(gap.counted_ns, 0, excess_ns);
+      excess_ns -= cut_ns;
+      gap.counted_ns -= cut_ns;
+      if (gap.counted_ns > 0) add_gap(excerpt, gap);
+    }
+  }
 }
 
-void GpuWaits::add_gap(const Excerpt& excerpt, const Task& next, std::int64_t from_ns) {
-  const Stay stay = longest_stay(excerpt.schedule, next, from_ns);
+void GpuWaits::add_gap(const Excerpt& excerpt, const Gap& gap) {
+  const Task& next = *gap.next;
+  const Stay stay = longest_stay(excerpt.schedule, next, gap.from_ns);
   if (stay.task == nullptr) return;
   const activity::Event& work = *next.event;
   const Origin* origin = excerpt.origin_of(*stay.task->event);
@@ -76,7 +98,7 @@ void GpuWaits::add_gap(const Excerpt& excerpt, const Task& next, std::int64_t fr
   const Place place = place_of(origin);
 
   auto& [wait, longest_ns] = sites_[{call, place, place_of(after), place == Place() ? what : ""}];
-  const std::int64_t gap_ns = next.start_ns - from_ns;
+  const std::int64_t gap_ns = gap.counted_ns;
   if (excerpt.has_steps) {
     wait.step_count = wait.step_count.value_or(0) + excerpt.mean(1);
     wait.step_ns = wait.step_ns.value_or(0) + excerpt.mean(static_cast<double>(gap_ns));

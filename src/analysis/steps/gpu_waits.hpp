@@ -20,8 +20,9 @@ class GpuWaits {
   /// The labels must outlive it.
   explicit GpuWaits(const Labels& labels) : labels_(labels) {}
 
-  /// Adds to the figures of a step or of the run, as the excerpt is of steps or not.
-  void add(const Excerpt& excerpt);
+  /// Adds to the figures of a step or of the run, as the excerpt is of steps or not. What a step
+  /// takes beyond `step_ns`, the median, is taken off its longest waits.
+  void add(const Excerpt& excerpt, double step_ns = 0);
   /// The longest, by their time in a step if there are steps.
   [[nodiscard]] std::vector<GpuWait> longest() const;
 
@@ -31,7 +32,12 @@ class GpuWaits {
     std::int64_t longest_ns = 0;
   };
 
-  void add_gap(const Excerpt& excerpt, const Schedule::Task& next, std::int64_t from_ns);
+  struct Gap {
+    const Schedule::Task* next = nullptr;
+    std::int64_t from_ns = 0, counted_ns = 0;
+  };
+
+  void add_gap(const Excerpt& excerpt, const Gap& gap);
 
   const Labels& labels_;
   /// By the call, its place, the place before, and where there is no place the work that came next.

@@ -30,20 +30,20 @@ std::string parts_sentence(const Steps& steps) {
 }
 
 std::string power_sentence(const StepPower& power) {
-  Phrases parts;
+  std::string energy = "unknown.";
   if (power.energy_j) {
-    parts.add(fmt::format("{} +- {} at {}", format_scaled(power.energy_j, "J"),
-                          format_percent(power.error_pct), format_scaled(power.mean_power_w, "W")));
-  } else {
-    parts.add("unknown");
+    energy = fmt::format("{} +- {} at {}.", format_scaled(power.energy_j, "J"),
+                         format_percent(power.error_pct), format_scaled(power.mean_power_w, "W"));
+  } else if (const auto reason = power.unknown.find("energy_j"); reason != power.unknown.end()) {
+    energy += " " + reason->second;
   }
-  const std::string energy = std::exchange(parts, {}).joined();
+  Phrases parts;
   parts.add(fmt::format("The GPU is idle for {}", format_duration(power.idle_ns)));
   parts.add(fmt::format("has slack for {}", format_duration(power.slack_ns)));
   const std::string clock =
       power.sm_clock_hz ? " at " + format_scaled(power.sm_clock_hz, "Hz") : "";
   parts.add(power.memory_bound_ns, format_duration, "runs memory-bound kernels for {}" + clock);
-  return fmt::format("Energy: {}. {}.", energy, parts.joined());
+  return fmt::format("Energy: {} {}.", energy, parts.joined());
 }
 
 struct Saving {

@@ -113,6 +113,8 @@ const SiteResolver::Python& SiteResolver::python(Entry stack, bool backward) {
 std::string SiteResolver::no_line_reason(const Native& stack, bool has_frames) const {
   if (stack.has_python && !tables_.python_problems.empty()) return tables_.python_problems.front();
   if (!has_frames && !stack.no_line_reason.empty()) return stack.no_line_reason;
+  if (stack.has_python && !has_frames)
+    return "Python is on the stack of the calling thread, but its frames could not be read.";
   return "Only library code was on the stack of the calling thread.";
 }
 

@@ -66,9 +66,13 @@ Binary::Kind kind_of_binary(const std::string& path) {
   static const RE2 library(
       R"(^(/usr)?/lib(64)?/|^/usr/local/(cuda|nvidia)|/(site|dist)-packages/|/torchinductor_|/\.triton/|)"
       R"(/__triton_launcher|)"
-      R"(/lib(cuda|cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|cupti|cutensor|nccl|npp|nv|)"
-      R"(kanalyze_|torch|c10|kokkos|RAJA|mpi|open-pal|uc[mpst]\.|g?omp|acc(host|dev|cuda)|ffi|julia|)"
-      R"(stdc\+\+|gcc_s|pthread|c\.so|c-2)[^/]*$|/lib-dynload/|/ld-linux|/linux-vdso)",
+      R"(/lib(cuda|cudart|cublas(Lt)?|cudnn\w*|cufftw?|curand|cusolver(Mg)?|cusparse(Lt)?|cupti|)"
+      R"(cutensor(Mg)?|nccl|npp[a-z]*|nv(idia-[\w-]+|rtc[\w-]*|JitLink|jpeg|ToolsExt|shmem_host|)"
+      R"(perf_\w+|omp|cpumath|[cf]|hpcatm|infer\w*|blas|vm)|cuda(for\w*|device)|kanalyze_\w+|)"
+      R"(torch(_cuda\w*|_python)?|c10(_cuda)?|kokkos(core|containers|algorithms|simd|kernels)|RAJA|)"
+      R"(mpi(ch|cxx|fort|_cxx|_mpifh)?|open-pal|uc[mpst]|g?omp|acc(host|dev\w*|cuda\w*)|ffi|)"
+      R"(julia(-\w+)?|stdc\+\+|gcc_s|pthread|c)(-[0-9a-f.]+)?\.so[^/]*$|)"
+      R"(/lib-dynload/|/ld-linux|/linux-vdso)",
       RE2::Latin1);
   if (path.ends_with("/libtorch_cpu.so")) return Binary::Kind::torch;
   if (journal::is_python(path)) return Binary::Kind::python;

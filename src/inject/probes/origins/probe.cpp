@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "cupti/api.hpp"
+#include "cupti/compatibility.hpp"
 #include "inject/probes/origins/graph_nodes.hpp"
 
 namespace kanalyze::inject {
@@ -63,6 +64,10 @@ class OriginsProbe final : public Probe {
   OriginsProbe(Core& core, Sites& sites) : core_(core), sites_(sites) {}
 
   void start() override {
+    if (!core_.plan().trace) {  // With nothing to measure, the program is left alone.
+      cupti::require_driver_for_counters();
+      cupti::require_cupti_for_counters();
+    }
     CUpti_SubscriberHandle subscriber = core_.subscriber();
     sites_.start();
     if (!core_.plan().trace && !core_.plan().options.nvtx_include.empty()) {

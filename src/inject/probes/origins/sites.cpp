@@ -1,5 +1,7 @@
 #include "inject/probes/origins/sites.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/clock.hpp"
@@ -218,6 +220,15 @@ Entry Sites::of_launch(std::uint32_t correlation, Entry captured) {
 Scope Sites::scope_of(Entry site) {
   const std::scoped_lock lock(mutex_);
   return scopes_.at(keys_[site - 1].scope);
+}
+
+bool Sites::is_stuck() {
+  for (int ms = 0; !mutex_.try_lock(); ++ms) {
+    if (ms == 500) return true;
+    usleep(1000);
+  }
+  mutex_.unlock();
+  return false;
 }
 
 void Sites::write() {

@@ -45,6 +45,8 @@ class Sites {
   Entry of_launch(std::uint32_t correlation, Entry captured);
   Scope scope_of(Entry site);
   void write();
+  /// Whether its lock stays taken, as when a signal handler has interrupted this thread in here.
+  bool is_stuck();
 
  private:
   /// A journal::Site, with what is needed to derive others from it.

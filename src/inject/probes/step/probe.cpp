@@ -12,6 +12,7 @@
 #include "journal/codec.hpp"
 #include "journal/name_service.hpp"
 #include "kanalyze/error.hpp"
+#include "model/region.hpp"
 
 namespace kanalyze::inject {
 namespace {
@@ -50,10 +51,14 @@ void StepProbe::start() {
 
 bool StepProbe::is_due(Role role, const CUpti_CallbackData& call) {
   const bool is_launch = role == Role::launch || role == Role::extended_launch;
-  if (is_launch && !core_.sites->is_inside()) return false;
+  const bool is_outside = is_launch && !core_.sites->is_inside();
   const std::scoped_lock lock(mutex_);
+  if (is_outside)
+    return core_.plan().options.kill && repetition_.stays_outside(now_ns()) &&
+           !holding_.exchange(true);
   if (role == Role::wait) repetition_.waited();
-  if (role == Role::allocation || role == Role::release)
+  // A region that the user chose is not the program's loading.
+  if ((role == Role::allocation || role == Role::release) && !chooses_region(core_.plan().options))
     repetition_.allocated(role == Role::allocation ? 1 : -1, now_ns());
   if (!is_launch) return false;
   std::uintptr_t kernel = 0;  // Or graph. The other calls have it first.
@@ -87,6 +92,7 @@ void StepProbe::hold() try {
   core_.sites->set_paused(true);
   trace_.catch_up();
   core_.output().writer().write(journal::Block::question, {});
+  if (!core_.output().writer().works()) return;  // No answer would come, now or later.
   journal::StepAnswer answer = await_answer(core_.plan().capture_directory, ++questions_);
   if (!answer.kernels.empty()) {
     trace_.set_tracing(false);  // It would add to what the kernels do, and trace their replays.
@@ -99,6 +105,13 @@ void StepProbe::hold() try {
 } catch (const std::exception& error) {
   core_.output().fail("no_launcher", error.what());
   core_.sites->set_paused(false);
+}
+
+void StepProbe::finish() {
+  if (!measuring_) return;
+  core_.output().warn("records_dropped",
+                      "The program ended while kanalyze waited for its next step, so the survey "
+                      "lacks the end of the run. Let it run more steps.");
 }
 
 void StepProbe::measured() {

@@ -22,7 +22,7 @@ class StepProbe final : public Probe {
   void start() override;
   void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) override;
   void flush() override {}
-  void finish() override {}
+  void finish() override;
 
   /// Null until the launcher has answered for good.
   [[nodiscard]] const journal::StepAnswer* answer() const { return answer_; }

@@ -28,8 +28,16 @@ void Repetition::allocated(int change, std::int64_t time_ns) {
   unsettle(time_ns);
 }
 
+bool Repetition::stays_outside(std::int64_t time_ns) {
+  if (launches_ == 0 || time_ns - last_launch_ns_ < least_settled_ns * outside_patience_)
+    return false;
+  outside_patience_ *= 2;
+  return true;
+}
+
 bool Repetition::launches(std::uintptr_t kernel, std::int64_t time_ns) {
   ++launches_;
+  last_launch_ns_ = time_ns;
   if (anchors_.size() > most_anchors) {
     anchors_.clear();
     kernels_.clear();

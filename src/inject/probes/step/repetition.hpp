@@ -15,6 +15,8 @@ class Repetition {
   void allocated(int change, std::int64_t time_ns);
   /// Whether to ask before this launch. Each time it says so, it waits twice as long for the next.
   bool launches(std::uintptr_t kernel, std::int64_t time_ns);
+  /// The same for a launch outside the user's region, which may be over for good.
+  bool stays_outside(std::int64_t time_ns);
 
  private:
   /// A kernel that follows a certain other, or a wait. One that comes once in a step marks its
@@ -30,7 +32,7 @@ class Repetition {
   std::uintptr_t last_kernel_ = 0;
   std::int64_t launches_ = 0, waits_ = 0, waits_at_launch_ = 0;
   std::int64_t allocations_ = 0, most_allocations_ = 0;
-  std::int64_t settled_launch_ = 0, settled_ns_ = 0;
+  std::int64_t settled_launch_ = 0, settled_ns_ = 0, last_launch_ns_ = 0, outside_patience_ = 1;
   std::int64_t rounds_patience_ = 1, time_patience_ = 1;
   bool has_rounds_ = false;
 };

@@ -143,7 +143,7 @@ void TraceProbe::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, c
 
 void TraceProbe::flush() {
   flushed_ = false;
-  if (stopped_) return;
+  if (stopped_ || (core_.sites != nullptr && core_.sites->is_stuck())) return;
   finishing_ = true;
   sem_post(&wake_);
   wait_for(finished_, finish_deadline_ns);
