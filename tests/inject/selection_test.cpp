@@ -126,7 +126,7 @@ TEST_CASE("a crowded process keeps the numbers of its layers but not of new step
           {{{"", "step " + std::to_string(step)}, {"", "layer " + std::to_string(layer)}}});
     }
   }
-  CHECK(tables.range_lists.size() == 6 * 8);
+  CHECK(tables.range_lists.size() == std::size_t{6} * 8);
   CHECK(tables.range_lists.back() == Words{"step #", "layer 7"});
 }
 

@@ -193,7 +193,8 @@ def test_the_timeline_zooms_and_shows_the_inside_of_a_long_kernel(browse, synthe
            click("button", "Whole run");
            seen.again = span();
            const curves = (id) => Chart.getChart(id).data.datasets;
-           const values = (id) => curves(id).find((set) => set.label === "DRAM").data.map((p) => p.y);
+           const dram = (id) => curves(id).find((set) => set.label === "DRAM");
+           const values = (id) => dram(id).data.map((p) => p.y);
            seen.peak = Math.max(...values("timeline"));
            seen.inside = values("inside");
            seen.note = texts("#inside-note")[0];

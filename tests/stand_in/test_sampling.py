@@ -1,4 +1,4 @@
-"""survey --counters and watch, with the real sampler on the stand-in GPU, whose counters read 10."""
+"""survey --counters and watch, with the real sampler on a stand-in GPU whose counters read 10."""
 
 import itertools
 import json

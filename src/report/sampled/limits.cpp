@@ -128,10 +128,10 @@ std::vector<std::string> watch_panel(const GpuSampling& gpu, const Device& devic
     const std::string words = fmt::format(
         "{:>8}  peak {:>7}{:>12}", format_percent(load.mean_pct), format_percent(load.peak_pct),
         load.mean_bytes_per_s ? format_bandwidth(load.mean_bytes_per_s) : "");
-    const std::string name = fmt::format("  {:<8}", limit.heading);
-    lines.push_back(
-        bar_cells > 0 ? name + paint(bar(load.mean_pct, bar_cells, style), Ink::cyan, style) + words
-                      : cut(name + words, style));
+    std::string line = fmt::format("  {:<8}", limit.heading);
+    if (bar_cells > 0) line += paint(bar(load.mean_pct, bar_cells, style), Ink::cyan, style);
+    line += words;
+    lines.push_back(bar_cells > 0 ? line : cut(line, style));
   }
   return lines;
 }
