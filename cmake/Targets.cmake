@@ -12,6 +12,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
     $<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-Wno-restrict>)
 endif()
 target_link_libraries(kanalyze_settings INTERFACE fmt::fmt-header-only Threads::Threads)
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC takes each source of a joined file for a header.
+  target_compile_options(kanalyze_settings INTERFACE -Wno-subobject-linkage)
+endif()
 
 # kanalyze_library(NAME LIBRARY...): the static library kanalyze_NAME from the current folder.
 function(kanalyze_library name)

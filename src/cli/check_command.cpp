@@ -20,7 +20,7 @@ using report::Format;
 
 constexpr double default_max_slowdown_pct = 5;
 
-Syntax syntax() {
+Syntax check_syntax() {
   return {"kanalyze check",
           "[options] REPORT",
           "Holds a report to rules or to an earlier report, and exits with 1 if it falls short.\n"
@@ -125,8 +125,8 @@ void check_outputs(const std::vector<std::optional<std::string>>& outputs,
   }
 }
 
-int run(const std::vector<std::string>& words) {
-  const Arguments arguments(syntax(), words);
+int check_command(const std::vector<std::string>& words) {
+  const Arguments arguments(check_syntax(), words);
   const std::string path = arguments.operands(1, 1).front();
   const auto baseline = arguments.text("baseline");
   std::vector<std::string> inputs = arguments.texts("rules");
@@ -158,7 +158,8 @@ int run(const std::vector<std::string>& words) {
   return check.passed ? exit_status::ok : exit_status::violation;
 }
 
-const Registration registration({"check", "gate a report on rules or on a baseline, for CI", run});
+const Registration check_registration({"check", "gate a report on rules or on a baseline, for CI",
+                                       check_command});
 
 }  // namespace
 }  // namespace kanalyze::cli

@@ -16,7 +16,7 @@
 namespace kanalyze::cli {
 namespace {
 
-Syntax syntax() {
+Syntax diff_syntax() {
   return {
       "kanalyze diff",
       "[options] OLD [NEW]",
@@ -108,8 +108,8 @@ Diff diff_kernels(Report before, const Report& after, const compare::DiffOptions
   return diff;
 }
 
-int run(const std::vector<std::string>& words) {
-  const Arguments arguments(syntax(), words);
+int diff_command(const std::vector<std::string>& words) {
+  const Arguments arguments(diff_syntax(), words);
   const auto old_kernel = arguments.text("old-kernel");
   const auto new_kernel = arguments.text("new-kernel");
   if (old_kernel.has_value() != new_kernel.has_value() ||
@@ -163,7 +163,8 @@ int run(const std::vector<std::string>& words) {
   return exit_status::ok;
 }
 
-const Registration registration({"diff", "show what changed between two reports, and why", run});
+const Registration diff_registration({"diff", "show what changed between two reports, and why",
+                                      diff_command});
 
 }  // namespace
 }  // namespace kanalyze::cli

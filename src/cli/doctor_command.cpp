@@ -22,7 +22,7 @@
 namespace kanalyze::cli {
 namespace {
 
-constexpr const char* summary =
+constexpr const char* doctor_summary =
     "Check that profiling works here, and say how to mend what does not";
 
 void show(std::string_view result, std::string_view subject, const std::string& text) {
@@ -141,7 +141,7 @@ int doctor(const std::vector<std::string>& words) {
   return works ? exit_status::ok : exit_status::violation;
 }
 
-const Registration registration({"doctor", summary, doctor});
+const Registration doctor_registration({"doctor", doctor_summary, doctor});
 
 }  // namespace
 }  // namespace kanalyze::cli

@@ -13,7 +13,7 @@
 namespace kanalyze::cli {
 namespace {
 
-constexpr const char* summary = "join the reports of several ranks or processes into one";
+constexpr const char* merge_summary = "join the reports of several ranks or processes into one";
 
 int merge(const std::vector<std::string>& words) {
   const Arguments arguments(
@@ -33,7 +33,7 @@ int merge(const std::vector<std::string>& words) {
   return exit_status::ok;
 }
 
-const Registration registration({"merge", summary, merge});
+const Registration merge_registration({"merge", merge_summary, merge});
 
 }  // namespace
 }  // namespace kanalyze::cli

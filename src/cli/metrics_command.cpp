@@ -19,7 +19,8 @@
 namespace kanalyze::cli {
 namespace {
 
-constexpr const char* summary = "list counter sets with their passes, and search the counters";
+constexpr const char* metrics_summary =
+    "list counter sets with their passes, and search the counters";
 
 std::string upper(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::toupper(c); });
@@ -127,7 +128,7 @@ int list_metrics(const std::vector<std::string>& words) {
   return exit_status::ok;
 }
 
-const Registration registration({"metrics", summary, list_metrics});
+const Registration metrics_registration({"metrics", metrics_summary, list_metrics});
 
 }  // namespace
 }  // namespace kanalyze::cli

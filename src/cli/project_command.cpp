@@ -59,7 +59,7 @@ bool strip(Launch& launch) {
   return true;
 }
 
-int run(const std::vector<std::string>& words) {
+int project_command(const std::vector<std::string>& words) {
   const Arguments arguments(project_syntax(), words);
   const std::string input = arguments.operands(1, 1).front();
   const auto to = arguments.text("to");
@@ -76,7 +76,8 @@ int run(const std::vector<std::string>& words) {
   return exit_status::ok;
 }
 
-const Registration registration({"project", "Estimate a report's kernels on another GPU", run});
+const Registration project_registration({"project", "Estimate a report's kernels on another GPU",
+                                         project_command});
 
 }  // namespace
 }  // namespace kanalyze::cli

@@ -20,7 +20,7 @@ namespace {
 
 using report::Format;
 
-Syntax syntax() {
+Syntax report_syntax() {
   return {"kanalyze report",
           "[options] FILE",
           "Shows a JSON report, or converts it. Needs no GPU.",
@@ -108,8 +108,8 @@ Report read_selection(const std::string& path, const std::vector<std::string>& p
   return report;
 }
 
-int run(const std::vector<std::string>& words) {
-  const Arguments arguments(syntax(), words);
+int report_command(const std::vector<std::string>& words) {
+  const Arguments arguments(report_syntax(), words);
   if (arguments.has("schema")) {
     std::cout << report::schema();
     return exit_status::ok;
@@ -145,8 +145,9 @@ int run(const std::vector<std::string>& words) {
   return exit_status::ok;
 }
 
-const Registration registration({"report", "show a report as text, JSON, CSV, Markdown or HTML",
-                                 run});
+const Registration report_registration({"report",
+                                        "show a report as text, JSON, CSV, Markdown or HTML",
+                                        report_command});
 
 }  // namespace
 }  // namespace kanalyze::cli

@@ -16,7 +16,7 @@
 namespace kanalyze::cli {
 namespace {
 
-Syntax syntax() {
+Syntax save_syntax() {
   Syntax syntax{
       .command = "kanalyze save",
       .usage = "-k NAME [options] [--] PROGRAM [ARGUMENTS]",
@@ -58,8 +58,8 @@ void show(const run::Saving& saving, const saved::Index& index, const std::strin
                           style);
 }
 
-int run(const std::vector<std::string>& words) {
-  const Arguments arguments(syntax(), words);
+int save_command(const std::vector<std::string>& words) {
+  const Arguments arguments(save_syntax(), words);
   const auto command = arguments.operands(1);
   if (!arguments.has("kernel-name") && !arguments.has("nvtx-include") &&
       !arguments.has("profile-from-start")) {
@@ -69,7 +69,7 @@ int run(const std::vector<std::string>& words) {
   }
   std::vector<std::string> selection = {"--launch-count=1"};
   selection.insert(selection.end(), words.begin(), words.end());
-  Syntax with_count = syntax();
+  Syntax with_count = save_syntax();
   add_profile_options(with_count, {"launch-count"});
   run::Job job{.command = command,
                .plan = plan_from(Arguments(with_count, selection)),
@@ -98,8 +98,9 @@ int run(const std::vector<std::string>& words) {
   return saving.status;
 }
 
-const Registration registration({"save", "save one launch to a file, to rerun without the program",
-                                 run});
+const Registration save_registration({"save",
+                                      "save one launch to a file, to rerun without the program",
+                                      save_command});
 
 }  // namespace
 }  // namespace kanalyze::cli

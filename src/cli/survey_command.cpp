@@ -38,7 +38,7 @@ Syntax survey_syntax() {
   return syntax;
 }
 
-int run(const std::vector<std::string>& words) {
+int survey_command(const std::vector<std::string>& words) {
   const Arguments arguments(survey_syntax(), words);
   run::Job job{.command = arguments.operands(1),
                .plan = {.options = {.timeout_s = seconds(arguments, "timeout")}},
@@ -81,7 +81,8 @@ int run(const std::vector<std::string>& words) {
   return status;
 }
 
-const Registration registration({"survey", "Trace a whole run and say where its time goes", run});
+const Registration survey_registration({"survey", "Trace a whole run and say where its time goes",
+                                        survey_command});
 
 }  // namespace
 }  // namespace kanalyze::cli

@@ -17,7 +17,7 @@
 namespace kanalyze::cli {
 namespace {
 
-Syntax syntax() {
+Syntax watch_syntax() {
   return {.command = "kanalyze watch",
           .usage = "[options]",
           .description =
@@ -31,7 +31,7 @@ Syntax syntax() {
           .epilogue = "\nExample:\n  kanalyze watch --duration 60 -o job.json\n"};
 }
 
-run::WatchJob job_from(const Arguments& arguments) {
+run::WatchJob watch_job_from(const Arguments& arguments) {
   constexpr double least_interval_s = 0.25;
   run::WatchJob job{.duration_s = seconds(arguments, "duration")};
   for (const std::string& text : arguments.list("device")) {
@@ -78,14 +78,14 @@ class Display {
   std::size_t drawn_ = 0;
 };
 
-int run(const std::vector<std::string>& words) {
-  const Arguments arguments(syntax(), words);
+int watch_command(const std::vector<std::string>& words) {
+  const Arguments arguments(watch_syntax(), words);
   if (!arguments.operands(0).empty()) {
     throw Error(
         "watch starts no program. To sample one from its start, run 'kanalyze survey --counters "
         "PROGRAM'.");
   }
-  const run::WatchJob job = job_from(arguments);
+  const run::WatchJob job = watch_job_from(arguments);
   launch::Signals signals;
   std::signal(SIGPIPE, SIG_IGN);  // `watch -o FILE | head` still writes its report.
   std::optional<OutputFile> output;
@@ -102,7 +102,8 @@ int run(const std::vector<std::string>& words) {
   return exit_status::ok;
 }
 
-const Registration registration({"watch", "Show live how close the GPUs are to their limits", run});
+const Registration watch_registration({"watch", "Show live how close the GPUs are to their limits",
+                                       watch_command});
 
 }  // namespace
 }  // namespace kanalyze::cli

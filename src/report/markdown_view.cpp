@@ -13,8 +13,6 @@
 namespace kanalyze::report {
 namespace {
 
-constexpr auto right = Table::Align::right;
-
 std::string sentence(std::string_view text) {
   constexpr std::size_t max_bytes = 4000;  // It may quote a name of any length.
   return markdown_text(elide(text, max_bytes));

@@ -22,4 +22,6 @@ struct Table {
   bool cut_names = false;
 };
 
+inline constexpr Table::Align right = Table::Align::right;
+
 }  // namespace kanalyze::report

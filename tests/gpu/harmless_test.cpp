@@ -10,10 +10,6 @@ namespace {
 const std::string device_kinds = "Plain Pool MappedRange GraphMade";
 const std::string host_kinds = "Pinned LargePinned Registered HostPool HostRange";
 
-Profiled profile_sample(const std::string& command, const std::string& options = "") {
-  return profile(options, sample_command(command));
-}
-
 void require_managed_memory() {
   if (std::getenv("KANALYZE_TEST_MANAGED") == nullptr) {
     skip("set KANALYZE_TEST_MANAGED=1 on a machine that may use managed memory");

@@ -65,4 +65,8 @@ void check_announced(const Profiled& run, const Words& may_be_unmeasured = {});
 /// Checks that every launch was measured in a window, and ended as it did in the program.
 void check_windowed(const Report& report);
 
+inline Profiled profile_sample(const std::string& command, const std::string& options = "") {
+  return profile(options, sample_command(command));
+}
+
 }  // namespace kanalyze::test

@@ -11,10 +11,6 @@ const std::string memory_kinds =
     "constant_variable linked through_constant disguised";
 const std::string interleavings = "streams threads pinned_writer copies shaped_copies";
 
-Profiled profile_sample(const std::string& command, const std::string& options = "") {
-  return profile(options, sample_command(command));
-}
-
 void check_all_in_windows(const Profiled& run, const Words& may_be_unmeasured = {}) {
   check_tracked(run, may_be_unmeasured);
   check_windowed(run.report);

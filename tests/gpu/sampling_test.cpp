@@ -7,7 +7,7 @@ using namespace kanalyze::test;
 
 namespace {
 
-constexpr double mebibyte = 1 << 20;
+constexpr double bytes_per_mebibyte = 1 << 20;
 
 /// The heaviest groups of a kernel, the longest launches first.
 std::vector<Sampled> sampled_of(const Report& report, const std::string& kernel) {
@@ -29,8 +29,8 @@ TEST_CASE("sampled bytes and verdicts are those of known kernels", "[timing][sam
   const Report report = load(path);
   CHECK(report.warnings.empty());
   const auto reads = sampled_of(report, "read_words");
-  CHECK(std::abs(value(reads.at(0).dram_read_bytes) / (768 * mebibyte) - 1) < 0.03);
-  CHECK(std::abs(value(reads.at(1).dram_read_bytes) / (192 * mebibyte) - 1) < 0.03);
+  CHECK(std::abs(value(reads.at(0).dram_read_bytes) / (768 * bytes_per_mebibyte) - 1) < 0.03);
+  CHECK(std::abs(value(reads.at(1).dram_read_bytes) / (192 * bytes_per_mebibyte) - 1) < 0.03);
   CHECK(value(reads.at(0).verdict.limiter) == "dram");
   CHECK(value(sampled_of(report, "fp64_chain").at(0).verdict.limiter) == "fp64");
   CHECK(value(sampled_of(report, "three_phases").at(0).tail_pct) > 25);

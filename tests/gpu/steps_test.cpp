@@ -19,7 +19,7 @@ Survey with_steps(const std::string& program) {
   return survey;
 }
 
-SurveyKernel kernel(const Survey& survey, const std::string& name) {
+SurveyKernel traced_kernel(const Survey& survey, const std::string& name) {
   const auto found = std::ranges::find(survey.kernels, name, &SurveyKernel::kernel);
   REQUIRE(found != survey.kernels.end());
   return *found;
@@ -32,14 +32,16 @@ TEST_CASE("a kernel gains only until the other branch is the longer one", "[timi
   const Survey survey = with_steps("changes before " + scenario);
   CHECK(survey.steps->launches == 4);
   // The other branch takes three quarters or four fifths as long.
-  const SurveyKernel changed = kernel(survey, "changed");
+  const SurveyKernel changed = traced_kernel(survey, "changed");
   CHECK(changed.shortening.value().step_ns.value()[3] ==
         Approx(0.225 * changed.mean_ns).epsilon(0.3));
-  CHECK(value(kernel(survey, "other").critical_ns) < 0.2 * kernel(survey, "other").total_ns);
+  CHECK(value(traced_kernel(survey, "other").critical_ns) <
+        0.2 * traced_kernel(survey, "other").total_ns);
 }
 
 TEST_CASE("an early consumer is not charged for its producer", "[timing][steps]") {
-  const SurveyKernel producer = kernel(with_steps("changes before early_consumer"), "producer");
+  const SurveyKernel producer =
+      traced_kernel(with_steps("changes before early_consumer"), "producer");
   CHECK(producer.kernel_time_pct > 95);
   CHECK(value(producer.critical_ns) > 0.95 * producer.total_ns);
 }

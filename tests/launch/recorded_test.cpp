@@ -24,8 +24,8 @@ Journals recorded(const std::string& name) {
   return journals;
 }
 
-Outcome outcome_of(Journals journals, const Options& options = {}) {
-  Outcome outcome = conclude({.plan = {options}}, {std::move(journals)});
+run::Outcome outcome_of(Journals journals, const Options& options = {}) {
+  run::Outcome outcome = conclude({.plan = {options}}, {std::move(journals)});
   analysis::analyze(outcome.report);
   return outcome;
 }
@@ -33,7 +33,7 @@ Outcome outcome_of(Journals journals, const Options& options = {}) {
 }  // namespace
 
 TEST_CASE("a recorded run that kill ended is a success with a verdict") {
-  const Outcome outcome = outcome_of(recorded("kill"), {.strict = true});
+  const run::Outcome outcome = outcome_of(recorded("kill"), {.strict = true});
   CHECK(outcome.status == 0);
   REQUIRE(test::kernels_of(outcome.report.launches) == Words(2, "compute_tendencies_x"));
   CHECK(outcome.report.devices.at(0).chip == "GH100");
@@ -42,7 +42,7 @@ TEST_CASE("a recorded run that kill ended is a success with a verdict") {
 }
 
 TEST_CASE("a recorded run with no match lists the near misses first") {
-  const Outcome outcome = outcome_of(recorded("no_match"), {.kernel_names = {"tendencys_z"}});
+  const run::Outcome outcome = outcome_of(recorded("no_match"), {.kernel_names = {"tendencys_z"}});
   CHECK(outcome.status == 125);
   CHECK_THAT(
       test::warning(outcome.report, "no_match"),
@@ -73,7 +73,8 @@ TEST_CASE("a recorded journal cut at any point warns, and accounts for each sele
   const std::string whole = test::read_file(file);
   for (std::size_t size = 0; size < whole.size(); size += 97) {
     test::write_file(file, whole.substr(0, size));
-    const Outcome outcome = outcome_of(journal::Reader(folder.path()).finish(), {.strict = true});
+    const run::Outcome outcome =
+        outcome_of(journal::Reader(folder.path()).finish(), {.strict = true});
     const Report& report = outcome.report;
     CHECK(std::ssize(report.launches) + std::ssize(report.unmeasured) ==
           std::ranges::upper_bound(selected_by, size) - selected_by.begin());

@@ -5,7 +5,7 @@ namespace kanalyze::test {
 namespace {
 
 using replay::Memory;
-const replay::Settings settings = SimulatedProgram::small_settings();
+const replay::Settings guard_settings = SimulatedProgram::small_settings();
 
 std::uint32_t& first_word(Span span) { return *reinterpret_cast<std::uint32_t*>(span.address); }
 
@@ -20,7 +20,7 @@ TEST_CASE("a hidden write is undone in every kind of memory and known from then 
     program.launch(Access::hidden, memory.address + 2048);
     program.launch(Access::direct, filled(program, 64).address);
   };
-  compare(roomy, settings, script, [&](const SimulatedProgram& program) {
+  compare(roomy, guard_settings, script, [&](const SimulatedProgram& program) {
     CHECK(program.skipped.at(0).code == "unsaved_write");
     CHECK(program.measured.size() == (kind == Memory::pinned ? 2 : 1));
     for (const auto& launch : program.measured)
@@ -29,7 +29,7 @@ TEST_CASE("a hidden write is undone in every kind of memory and known from then 
 }
 
 TEST_CASE("a hidden flag that the host has reset stays reset") {
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, guard_settings);
   const Span flag = program.allocate(256, GENERATE(Memory::pinned, Memory::managed));
   KernelBody raise = [&](const replay::KernelLaunch&, bool) {
     ++program.gpu.host_writes;
@@ -44,7 +44,7 @@ TEST_CASE("a hidden flag that the host has reset stays reset") {
 }
 
 TEST_CASE("what others write during a replay stays and costs no launch") {
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, guard_settings);
   program.gpu.counts_host_writes = GENERATE(true, false);
   const Span memory =
       program.allocate(256, GENERATE(Memory::pinned, Memory::managed, Memory::foreign));
@@ -57,7 +57,7 @@ TEST_CASE("what others write during a replay stays and costs no launch") {
 }
 
 TEST_CASE("the counters clear a replay without the host's data being touched") {
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, guard_settings);
   const Span batch = program.allocate(256, Memory::pinned);
   program.launch(Access::direct, filled(program, 64).address);
   bool loaded = false;
@@ -69,7 +69,7 @@ TEST_CASE("the counters clear a replay without the host's data being touched") {
 }
 
 TEST_CASE("another process's write to registered memory is never rolled back on a guess") {
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, guard_settings);
   program.gpu.counts_host_writes = false;
   const Span segment = program.allocate(256, Memory::pinned);
   program.gpu.allocations.at(segment.address).registered = true;
@@ -87,7 +87,7 @@ TEST_CASE("a pointer past the end of pinned memory reaches it") {
     const Span pinned = program.allocate(4096, Memory::pinned);
     program.launch(Access::past_end, pinned.end() - SimulatedProgram::target_bytes);
   };
-  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+  compare(roomy, guard_settings, script, [](const SimulatedProgram& program) {
     CHECK(program.measured.at(0).counters.get("digest2") == program.true_digests.at(1));
   });
 }

@@ -12,7 +12,7 @@ namespace kanalyze::test {
 namespace {
 
 using replay::Memory;
-const replay::Settings settings = SimulatedProgram::small_settings();
+const replay::Settings recorder_settings = SimulatedProgram::small_settings();
 
 TEST_CASE("one window spans copies through the host") {
   const auto script = [](SimulatedProgram& program) {
@@ -25,7 +25,7 @@ TEST_CASE("one window spans copies through the host") {
       program.upload(data.address + 8, replay::host_pointer(halo.address), 64);
     }
   };
-  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+  compare(roomy, recorder_settings, script, [](const SimulatedProgram& program) {
     CHECK(program.measured.size() == 6);
     CHECK(program.gpu.measurements == 1);
     CHECK(program.gpu.flushes == std::size_t{6} * MemoryGpu::passes);
@@ -43,38 +43,39 @@ TEST_CASE("memory that a window cannot restore is refused with the reason") {
     program.upload(table.address, &special.address, 8);
     program.launch(Access::indirect, table.address);
   };
-  compare(roomy, settings, script, [code = code, word = word](const SimulatedProgram& program) {
-    REQUIRE(program.skipped.size() == 2);
-    for (const auto& launch : program.skipped) {
-      CHECK(launch.code == code);
-      CHECK_THAT(launch.reason, ContainsSubstring(word));
-    }
-  });
+  compare(roomy, recorder_settings, script,
+          [code = code, word = word](const SimulatedProgram& program) {
+            REQUIRE(program.skipped.size() == 2);
+            for (const auto& launch : program.skipped) {
+              CHECK(launch.code == code);
+              CHECK_THAT(launch.reason, ContainsSubstring(word));
+            }
+          });
 }
 
 TEST_CASE("kernel replay is a fallback only where no other thread could be writing") {
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, recorder_settings);
   const Span memory = program.allocate(256, GENERATE(Memory::managed, Memory::pinned));
   const auto launch = std::get<replay::KernelLaunch>(
       program.launch_step(Access::direct, memory.address, true).operation);
-  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, settings, true));
+  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, recorder_settings, true));
   std::mutex asleep;
   std::unique_lock hold(asleep);
   std::thread other([&] { const std::scoped_lock wait(asleep); });
-  CHECK_THROWS_WITH(require_safe_for_kernel_replay(launch, program.gpu, settings, true),
+  CHECK_THROWS_WITH(require_safe_for_kernel_replay(launch, program.gpu, recorder_settings, true),
                     ContainsSubstring("--replay-mode kernel"));
-  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, settings, false));
+  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, recorder_settings, false));
   hold.unlock();
   other.join();
 }
 
 TEST_CASE("kernel replay is refused while pinned or managed memory changes") {
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, recorder_settings);
   const Span memory = program.allocate(256, GENERATE(Memory::managed, Memory::pinned));
   const auto launch =
       std::get<replay::KernelLaunch>(program.launch_step(Access::direct, 0, true).operation);
   program.gpu.before_call = [&] { ++*reinterpret_cast<int*>(memory.address); };
-  CHECK_THROWS_WITH(require_safe_for_kernel_replay(launch, program.gpu, settings, false),
+  CHECK_THROWS_WITH(require_safe_for_kernel_replay(launch, program.gpu, recorder_settings, false),
                     ContainsSubstring("A host thread is writing"));
 }
 
@@ -84,18 +85,18 @@ TEST_CASE("a launch that is handed pageable memory is not replayed") {
     program.gpu.strays[buffer.address] = Memory::pageable;
     program.launch(Access::direct, buffer.address);
   };
-  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+  compare(roomy, recorder_settings, script, [](const SimulatedProgram& program) {
     CHECK(program.skipped.at(0).code == "foreign_memory");
   });
 }
 
 TEST_CASE("a number that only looks like a pointer to code does not keep a launch from replay") {
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, recorder_settings);
   const auto code = reinterpret_cast<Address>(&filled);
   program.gpu.strays[code] = Memory::pageable;
   const auto launch =
       std::get<replay::KernelLaunch>(program.launch_step(Access::direct, code, true).operation);
-  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, settings, false));
+  CHECK_NOTHROW(require_safe_for_kernel_replay(launch, program.gpu, recorder_settings, false));
 }
 
 TEST_CASE("a variable that points to pageable memory keeps its kernel from being replayed") {
@@ -106,7 +107,7 @@ TEST_CASE("a variable that points to pageable memory keeps its kernel from being
     program.upload(program.variable.address, &buffer.address, 8);
     program.launch(Access::variable, 0);
   };
-  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+  compare(roomy, recorder_settings, script, [](const SimulatedProgram& program) {
     CHECK(program.measured.size() == 1);
     CHECK(program.skipped.at(0).code == "foreign_memory");
   });
@@ -116,7 +117,7 @@ TEST_CASE("registered memory that was freed without a word is not touched") {
   constexpr std::size_t bytes = 65536;
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const Address freed = replay::address_of(pages);
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, recorder_settings);
   program.gpu.allocations[freed] = {{freed, bytes}, Memory::pinned, true};
   const Span data = filled(program, 128);
   program.upload(data.address + 64, &freed, sizeof freed);
@@ -133,7 +134,7 @@ TEST_CASE("a pointer to just before an array reaches it") {
     program.gpu.allocations.at(array.address).registered = kind == Memory::pinned;
     program.launch(Access::one_based, array.address);
   };
-  compare(roomy, settings, script, [kind](const SimulatedProgram& program) {
+  compare(roomy, recorder_settings, script, [kind](const SimulatedProgram& program) {
     if (kind == Memory::pinned) {
       CHECK(program.measured.at(0).counters.get("digest2") == program.true_digests.at(1));
     } else {
@@ -143,7 +144,7 @@ TEST_CASE("a pointer to just before an array reaches it") {
 }
 
 TEST_CASE("a stale word in a struct does not reach the pinned memory above it") {
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, recorder_settings);
   const Span pinned = program.allocate(256, Memory::pinned);
   replay::MemoryMap map;
   map.add({pinned, Memory::pinned});
@@ -174,7 +175,7 @@ TEST_CASE("a graph whose replay ends elsewhere is refused only if its input may 
                     .host_work = true,
                     .before_host_node = before});
   };
-  compare(roomy, settings, script, [refused = refused](const SimulatedProgram& program) {
+  compare(roomy, recorder_settings, script, [refused = refused](const SimulatedProgram& program) {
     if (refused) {
       CHECK(program.skipped.at(0).code == "graph_not_replayable");
     } else {
@@ -184,7 +185,7 @@ TEST_CASE("a graph whose replay ends elsewhere is refused only if its input may 
 }
 
 TEST_CASE("copies leave most of a shared card to the other processes") {
-  SimulatedProgram program(65536, settings);
+  SimulatedProgram program(65536, recorder_settings);
   program.gpu.shared = true;
   program.launch(Access::direct, filled(program, 16384).address);
   CHECK(program.gpu.own_bytes() <= (65536 - 16384) / 8);
@@ -199,14 +200,14 @@ TEST_CASE("on a full card a hidden write costs one window and is saved from then
     program.free(program.allocate(8));
     program.launch(Access::hidden, large.address);
   };
-  compare(16384, settings, script, [](const SimulatedProgram& program) {
+  compare(16384, recorder_settings, script, [](const SimulatedProgram& program) {
     CHECK(program.skipped.at(0).code == "unsaved_write");
     CHECK(program.measured.at(0).sequence == 2);
   });
 }
 
 TEST_CASE("an untouched part of a huge allocation is not copied") {
-  replay::Settings no_spill = settings;
+  replay::Settings no_spill = recorder_settings;
   no_spill.spill_limit_bytes = 0;
   const auto script = [](SimulatedProgram& program) {
     const Span pool = program.allocate(60000);
@@ -223,9 +224,9 @@ TEST_CASE("data that fits neither the card nor the spill limit is refused with t
   const auto script = [](SimulatedProgram& program) {
     program.launch(Access::direct, filled(program, 60000).address);
   };
-  compare(65536, settings, script,
+  compare(65536, recorder_settings, script,
           [](const SimulatedProgram& program) { CHECK(program.measured.size() == 1); });
-  replay::Settings little_spill = settings;
+  replay::Settings little_spill = recorder_settings;
   little_spill.spill_limit_bytes = 1024;
   compare(65536, little_spill, script, [](const SimulatedProgram& program) {
     CHECK(program.skipped.at(0).code == "too_large");
@@ -237,14 +238,14 @@ TEST_CASE("a replay that ends elsewhere is marked and does no harm") {
   const auto script = [](SimulatedProgram& program) {
     program.launch(Access::erratic, filled(program, 64).address);
   };
-  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+  compare(roomy, recorder_settings, script, [](const SimulatedProgram& program) {
     CHECK(program.measured.at(0).replay_matched == false);
   });
 }
 
 TEST_CASE("a replay that differs in any one pass is marked") {
   const int odd_pass = GENERATE(range(0, MemoryGpu::passes));
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, recorder_settings);
   const Span data = filled(program, 64);
   int pass = 0;
   KernelBody body = [&](const replay::KernelLaunch&, bool replayed) {
@@ -262,7 +263,7 @@ TEST_CASE("a window that fails is measured in smaller parts") {
     const Span data = filled(program, 64);
     for (int i = 0; i < 24; ++i) program.launch(Access::direct, data.address);
   };
-  compare(roomy, settings, script, [&](const SimulatedProgram& program) {
+  compare(roomy, recorder_settings, script, [&](const SimulatedProgram& program) {
     CHECK(program.measured.size() == (working_ranges > 0 ? 24 : 0));
     for (const auto& launch : program.measured)
       CHECK(launch.counters.get("digest2") == program.true_digests.at(launch.sequence));
@@ -274,7 +275,7 @@ TEST_CASE("a window that fails is measured in smaller parts") {
 TEST_CASE("a kernel that prints runs once unless it is selected") {
   const auto [graph, before, after] =
       GENERATE(table<bool, std::size_t, std::size_t>({{false, 1, 1}, {true, 1, 0}, {true, 0, 1}}));
-  SimulatedProgram program(roomy, settings);
+  SimulatedProgram program(roomy, recorder_settings);
   const Span data = filled(program, 64);
   int lines = 0;
   KernelBody print = [&](const replay::KernelLaunch&, bool) { return ++lines; };
@@ -296,7 +297,7 @@ TEST_CASE("a kernel that prints runs once unless it is selected") {
 }
 
 TEST_CASE("a replay that damages unsaved memory stops the program") {
-  SimulatedProgram program(16384, settings);
+  SimulatedProgram program(16384, recorder_settings);
   const Span large = filled(program, 12288);
   KernelBody stray = [&](const replay::KernelLaunch&, bool replayed) {
     if (replayed) std::memset(replay::host_pointer(large.address), 1, 8);
@@ -315,14 +316,14 @@ TEST_CASE("a GPU that never becomes idle leaves the launches unmeasured") {
     program.free(program.allocate(8));
     program.launch(Access::direct, data.address);
   };
-  compare(roomy, settings, script, [](const SimulatedProgram& program) {
+  compare(roomy, recorder_settings, script, [](const SimulatedProgram& program) {
     REQUIRE(program.skipped.size() == 2);
     for (const auto& launch : program.skipped) CHECK(launch.code == "gpu_busy");
   });
 }
 
 TEST_CASE("without cache control a window starts with the previous launch's memory in L2") {
-  replay::Settings warm = settings;
+  replay::Settings warm = recorder_settings;
   warm.cold_cache = false;
   Span input;
   const auto script = [&](SimulatedProgram& program) {
@@ -338,7 +339,7 @@ TEST_CASE("without cache control a window starts with the previous launch's memo
 }
 
 TEST_CASE("source lines take two more passes and go to the launch they belong to") {
-  replay::Settings with_source = settings;
+  replay::Settings with_source = recorder_settings;
   with_source.source = true;
   const auto script = [](SimulatedProgram& program) {
     const Span data = filled(program, 64);
@@ -358,7 +359,7 @@ TEST_CASE("source lines take two more passes and go to the launch they belong to
 }
 
 TEST_CASE("instructions are not counted for many launches of a kernel, or for a long one") {
-  replay::Settings with_source = settings;
+  replay::Settings with_source = recorder_settings;
   with_source.source = true;
   const bool too_long = GENERATE(false, true);
   if (too_long) with_source.idle_deadline_s = 1e-9;

@@ -10,10 +10,10 @@ using namespace kanalyze::test;
 
 namespace {
 
-const std::string program = "5 short plain streams copies table with_variable";
+const std::string failing_program = "5 short plain streams copies table with_variable";
 
 Trial failing(const std::string& calls, int at, int times = 1, int result = 999) {
-  return {program,
+  return {failing_program,
           "",
           {{"STAND_IN_FAIL", calls},
            {"STAND_IN_FAIL_AT", std::to_string(at)},
@@ -71,7 +71,7 @@ TEST_CASE("no single failed call gives the program or the report a wrong result"
 TEST_CASE("a program that has loaded CUPTI 12 is measured on a later driver") {
   const std::string old_cupti = stand_in_environment()["LD_LIBRARY_PATH"] + "/libcupti.so.12";
   const Runs runs = check_trial(
-      {program,
+      {failing_program,
        "",
        {{"LD_PRELOAD", old_cupti}, {"ASAN_OPTIONS", "detect_leaks=0:verify_asan_link_order=0"}}});
   CHECK(runs.report.unmeasured.empty());
@@ -81,7 +81,7 @@ TEST_CASE("a CUPTI that would measure nothing on this driver is named") {
   const TempDir folder;
   std::filesystem::copy(stand_in_environment()["LD_LIBRARY_PATH"] + "/libcupti.so.12",
                         folder.path());
-  const Runs runs = run_both({program, "", {{"KANALYZE_CUPTI_DIR", folder.path()}}});
+  const Runs runs = run_both({failing_program, "", {{"KANALYZE_CUPTI_DIR", folder.path()}}});
   CHECK(runs.profiled.status == 125);
   CHECK_THAT(runs.profiled.err, ContainsSubstring("CUPTI 12.9"));
 }

@@ -16,7 +16,7 @@ using activity::Event;
 
 namespace {
 
-constexpr std::int64_t us = 1000, ms = 1000 * us, origin_ns = 1000 * ms;
+constexpr std::int64_t microseconds = 1000, ms = 1000 * microseconds, origin_ns = 1000 * ms;
 constexpr double dram_bytes_per_ns = 3000;
 
 Report attributed(const activity::Run& run, const std::map<std::string, GpuSamples>& samples) {
@@ -44,9 +44,10 @@ class SyntheticGpu {
     return start_ns + duration_ns;
   }
 
-  void repeat(const std::vector<Kernel>& step, std::int64_t from_ns, std::int64_t to_ns) {
+  void repeat(const std::vector<Kernel>& model_step, std::int64_t from_ns, std::int64_t to_ns) {
     while (from_ns < to_ns) {
-      for (const Kernel& kernel : step) from_ns = launch(kernel, from_ns) + (2 * us);
+      for (const Kernel& kernel : model_step)
+        from_ns = launch(kernel, from_ns) + (2 * microseconds);
     }
   }
 
@@ -149,20 +150,21 @@ void check_rates(const Report& report, const Kernel& kernel, double most_points)
 }
 
 // The two products have one name and grid, as cuBLAS's do.
-const std::vector<Kernel> step = {{"product", 238 * us, 85, 12},    {"stream", 60 * us, 10, 88},
-                                  {"small", 8 * us, 20, 5},         {"product", 1270 * us, 60, 30},
-                                  {"ragged", 90 * us, 30, 20, 0.8}, {"brief", 14 * us, 5, 60}};
+const std::vector<Kernel> model_step = {
+    {"product", 238 * microseconds, 85, 12},    {"stream", 60 * microseconds, 10, 88},
+    {"small", 8 * microseconds, 20, 5},         {"product", 1270 * microseconds, 60, 30},
+    {"ragged", 90 * microseconds, 30, 20, 0.8}, {"brief", 14 * microseconds, 5, 60}};
 
 }  // namespace
 
 TEST_CASE("kernels shorter than a sample get their rates, within the bound") {
   SyntheticGpu gpu(GENERATE(1, 2, 3));
-  gpu.repeat(step, origin_ns, origin_ns + (400 * ms));
-  gpu.sample(origin_ns, origin_ns + (100 * ms), 20 * us);
+  gpu.repeat(model_step, origin_ns, origin_ns + (400 * ms));
+  gpu.sample(origin_ns, origin_ns + (100 * ms), 20 * microseconds);
   gpu.sample(origin_ns + (200 * ms), origin_ns + (400 * ms), ms);
   const Report report = gpu.report();
-  for (const Kernel& kernel : step)
-    check_rates(report, kernel, kernel.duration_ns > 50 * us ? 1 : 4);
+  for (const Kernel& kernel : model_step)
+    check_rates(report, kernel, kernel.duration_ns > 50 * microseconds ? 1 : 4);
   CHECK(report.warnings.empty());
   CHECK(figures(report, "product", 238e3).verdict.bound == "compute");
   CHECK(figures(report, "small", 8e3).verdict.bound == "latency");
@@ -180,30 +182,31 @@ TEST_CASE("kernels shorter than a sample get their rates, within the bound") {
 
 TEST_CASE("lost and impossible samples are counted, and change no rate") {
   SyntheticGpu gpu(4);
-  gpu.repeat(step, origin_ns, origin_ns + (100 * ms));
-  gpu.sample(origin_ns, origin_ns + (100 * ms), 20 * us);
+  gpu.repeat(model_step, origin_ns, origin_ns + (100 * ms));
+  gpu.sample(origin_ns, origin_ns + (100 * ms), 20 * microseconds);
   gpu.samples.erase(gpu.samples.begin() + 1000, gpu.samples.begin() + 1500);
   for (std::size_t i = 2001; i < 2100; i += 2) gpu.samples[i].values[Signal::issue] = 527;
   gpu.samples[3000].values[Signal::dram_read] = NAN;
   gpu.samples[3100].start_ns = 0;
   const Report report = gpu.report();
-  for (const Kernel& kernel : step) check_rates(report, kernel, 4);
+  for (const Kernel& kernel : model_step) check_rates(report, kernel, 4);
   CHECK(report.sampling.at(0).lost_ns == 10e6);
   CHECK(report.sampling.at(0).impossible_samples == 52);
   CHECK(report.warnings.at(0).code == "samples_lost");
 }
 
 TEST_CASE("kernels that overlap are told apart, unless they always run together") {
-  const Kernel arithmetic{"arithmetic", 300 * us, 55, 3}, stream{"stream", 170 * us, 8, 70};
+  const Kernel arithmetic{"arithmetic", 300 * microseconds, 55, 3},
+      stream{"stream", 170 * microseconds, 8, 70};
   const bool together = GENERATE(false, true);
   SyntheticGpu gpu(5);
-  for (std::int64_t at_ns = origin_ns; at_ns < origin_ns + (80 * ms); at_ns += 401 * us) {
+  for (std::int64_t at_ns = origin_ns; at_ns < origin_ns + (80 * ms); at_ns += 401 * microseconds) {
     gpu.launch(arithmetic, at_ns);
-    if (together) gpu.launch({"stream", 300 * us, 8, 70}, at_ns);
+    if (together) gpu.launch({"stream", 300 * microseconds, 8, 70}, at_ns);
   }
   if (!together) gpu.repeat({stream}, origin_ns + (20 * ms), origin_ns + (100 * ms));
   together ? gpu.sample(origin_ns, origin_ns + (80 * ms), ms)
-           : gpu.sample(origin_ns, origin_ns + (100 * ms), 20 * us);
+           : gpu.sample(origin_ns, origin_ns + (100 * ms), 20 * microseconds);
   const Report report = gpu.report();
   if (together) {
     const Sampled& sampled = figures(report, "arithmetic", 300e3);
@@ -217,8 +220,9 @@ TEST_CASE("kernels that overlap are told apart, unless they always run together"
 
 TEST_CASE("what coarse samples cannot tell, and what no sample covers, is null with the reason") {
   SyntheticGpu gpu(6);
-  gpu.repeat({{"long", 5 * ms, 70, 10}, {"blip", us, 90, 90}}, origin_ns, origin_ns + (200 * ms));
-  gpu.launch({"late", 100 * us, 50, 50}, origin_ns + (300 * ms));
+  gpu.repeat({{"long", 5 * ms, 70, 10}, {"blip", microseconds, 90, 90}}, origin_ns,
+             origin_ns + (200 * ms));
+  gpu.launch({"late", 100 * microseconds, 50, 50}, origin_ns + (300 * ms));
   gpu.sample(origin_ns, origin_ns + (200 * ms), ms);
   const Report report = gpu.report();
   check_rates(report, {"long", 5 * ms, 70, 10}, 1);
@@ -232,7 +236,7 @@ TEST_CASE("a long kernel shows its tail, and a burst in one phase does not skew 
   SyntheticGpu gpu(7);
   const Kernel kernel{"solver", 400 * ms, 45, 15, 0.75};
   gpu.launch(kernel, origin_ns);
-  gpu.sample(origin_ns, origin_ns + (40 * ms), 20 * us);
+  gpu.sample(origin_ns, origin_ns + (40 * ms), 20 * microseconds);
   gpu.sample(origin_ns + (40 * ms), origin_ns + (450 * ms), ms);
   const Report report = gpu.report();
   check_rates(report, kernel, 2);
@@ -258,9 +262,9 @@ TEST_CASE("a phase that starts late in a long run is kept, and the timeline stay
 
 TEST_CASE("work of another process is warned of") {
   SyntheticGpu gpu(9);
-  gpu.repeat(step, origin_ns + (100 * ms), origin_ns + (150 * ms));
+  gpu.repeat(model_step, origin_ns + (100 * ms), origin_ns + (150 * ms));
   gpu.launch({"theirs", 50 * ms, 50, 50}, origin_ns, false);
-  gpu.sample(origin_ns, origin_ns + (150 * ms), 125 * us);
+  gpu.sample(origin_ns, origin_ns + (150 * ms), 125 * microseconds);
   CHECK(gpu.report().warnings.at(0).code == "gpu_shared");
 }
 

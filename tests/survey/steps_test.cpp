@@ -14,7 +14,7 @@ using Program = test::SyntheticProgram;
 
 namespace {
 
-constexpr double us = 1000;
+constexpr double micros = 1000;
 
 /// One step of a program, as it is or with the change made.
 using Step = std::function<void(Program&, bool changed)>;
@@ -59,7 +59,7 @@ TEST_CASE("the step is the whole model and not its layer") {
   const Survey survey = survey_of([&](Program& p, bool) { model(p, layers); }, false, 5);
   CHECK(survey.steps.value().launches == 5 + 5 * layers);
   CHECK(survey.steps->count == 5);
-  CHECK(survey.steps->duration_ns == (5 * 21 + 5 * layers * 51) * us);
+  CHECK(survey.steps->duration_ns == (5 * 21 + 5 * layers * 51) * micros);
   CHECK(survey.steps->verdict.bound == "kernels");
 }
 
@@ -78,7 +78,7 @@ TEST_CASE("autotuning and a slow first step come before the steps") {
   CHECK(steps.count == 10);
   CHECK(steps.warm_up_steps == 1);
   CHECK(steps.before_launches == 3200 + 26);
-  CHECK(steps.before_ns > 500'000 * us);
+  CHECK(steps.before_ns > 500'000 * micros);
 }
 
 TEST_CASE("a step of three kernels is found after a much longer autotuning") {
@@ -106,7 +106,7 @@ TEST_CASE("output every so many steps or grids that vary do not lengthen the ste
   const Steps steps = program.survey().steps.value();
   CHECK(steps.launches == 3);
   CHECK(steps.count == Approx(1000).margin(1));
-  CHECK(steps.duration_ns == (period == 10 ? 101 : 93) * us);
+  CHECK(steps.duration_ns == (period == 10 ? 101 : 93) * micros);
 }
 
 TEST_CASE("a step is found where no kernel comes only once in it") {
@@ -127,8 +127,8 @@ TEST_CASE("a step is found where no kernel comes only once in it") {
 TEST_CASE("time outside the region is no part of a step") {
   const Survey survey =
       survey_of([](Program& p, bool) { p.launch("a", 100), p.synchronize(), p.pause(5000); });
-  CHECK(survey.steps.value().duration_ns == 109 * us);
-  CHECK(survey.gpu_waits.at(0).total_ns == 19 * 9 * us);
+  CHECK(survey.steps.value().duration_ns == 109 * micros);
+  CHECK(survey.gpu_waits.at(0).total_ns == 19 * 9 * micros);
 }
 
 TEST_CASE("a run that repeats nothing has no steps but a critical path") {
@@ -138,8 +138,8 @@ TEST_CASE("a run that repeats nothing has no steps but a critical path") {
   CHECK_FALSE(survey.steps);
   CHECK(survey.unknown.contains("steps"));
   CHECK_FALSE(survey.groups.at(0).step_ns);
-  CHECK(kernel(survey, "k3").critical_ns == 100 * us);
-  CHECK(kernel(survey, "k3").shortening.value().run_ns[1] == 50 * us);
+  CHECK(kernel(survey, "k3").critical_ns == 100 * micros);
+  CHECK(kernel(survey, "k3").shortening.value().run_ns[1] == 50 * micros);
 }
 
 TEST_CASE("the passes of a sort are not steps") {
@@ -177,11 +177,12 @@ TEST_CASE("a replay predicts what halving a kernel gains") {
     };
     gain_us = 200;
   }
-  CHECK(real_gain_ns(step, steps) == Approx(gain_us * us).margin(2 * us));
+  CHECK(real_gain_ns(step, steps) == Approx(gain_us * micros).margin(2 * micros));
   const Survey survey = survey_of(step, false, steps);
   const Shortening& curve = kernel(survey, "a").shortening.value();
-  CHECK(curve.step_ns.value()[1] == Approx(gain_us * us).margin(2 * us));
-  CHECK(curve.run_ns[1] == Approx(gain_us * us * steps).epsilon(0.15).margin(2 * us * steps));
+  CHECK(curve.step_ns.value()[1] == Approx(gain_us * micros).margin(2 * micros));
+  CHECK(curve.run_ns[1] ==
+        Approx(gain_us * micros * steps).epsilon(0.15).margin(2 * micros * steps));
   CHECK((kernel(survey, "a").critical_ns > 0) == (gain_us > 0));
 }
 
@@ -194,16 +195,16 @@ TEST_CASE("recorded runs predict the gains that their changed programs showed") 
   const Survey survey = test::survey_with_steps(
       journal::trace_of(journal::Reader(test::fixture("steps") / name).finish()));
   const Shortening& curve = kernel(survey, "_Z7changedPfi").shortening.value();
-  CHECK(curve.step_ns.value()[1] == Approx(measured_us * us).epsilon(error));
+  CHECK(curve.step_ns.value()[1] == Approx(measured_us * micros).epsilon(error));
 }
 
 TEST_CASE("a dependent launch is not charged for waiting") {
   const Survey survey = survey_of([](Program& p, bool) {
     p.launch("producer", 700), p.launch("consumer", 2), p.start_early(690);
   });
-  CHECK(kernel(survey, "consumer").mean_ns == 3 * us);
+  CHECK(kernel(survey, "consumer").mean_ns == 3 * micros);
   CHECK(kernel(survey, "producer").kernel_time_pct > 99);
-  CHECK(kernel(survey, "producer").critical_ns == 20 * 700 * us);
+  CHECK(kernel(survey, "producer").critical_ns == 20 * 700 * micros);
 }
 
 TEST_CASE("a kernel behind the host is slack and the wait names the host's lines") {
@@ -213,8 +214,8 @@ TEST_CASE("a kernel behind the host is slack and the wait names the host's lines
   });
   const Steps& steps = survey.steps.value();
   CHECK(steps.verdict.bound == "host");
-  CHECK(steps.power.slack_ns == 200 * us);
-  CHECK(steps.power.idle_ns == 806 * us);
+  CHECK(steps.power.slack_ns == 200 * micros);
+  CHECK(steps.power.idle_ns == 806 * micros);
   CHECK(steps.power.unknown.contains("memory_bound_ns"));
   const GpuWait& wait = survey.gpu_waits.at(0);
   CHECK(wait.count == 19);
@@ -230,7 +231,7 @@ TEST_CASE("one slow step does not make a wait longer than the usual step") {
     p.line = 1, p.launch("a", 100);
     p.line = 2, p.launch("b", 100), p.host(++step == 15 ? 1'000'000 : 1000);
   });
-  CHECK(survey.gpu_waits.at(0).step_ns.value() == Approx(806 * us).epsilon(0.06));
+  CHECK(survey.gpu_waits.at(0).step_ns.value() == Approx(806 * micros).epsilon(0.06));
 }
 
 TEST_CASE("each flaw of a program is found with its line and its gain") {
@@ -324,13 +325,13 @@ TEST_CASE("a kernel's gain follows its replay and not its share of the time") {
   Report report;
   report.survey =
       survey_of([](Program& p, bool) { p.launch("a", 400), p.host(300), p.synchronize(); });
-  report.survey->kernels[0].representatives = {{1, 400 * us, 100}};
+  report.survey->kernels[0].representatives = {{1, 400 * micros, 100}};
   report.launches = {{.mangled = "a",
                       .instance = 1,
-                      .duration_ns = 400 * us,
+                      .duration_ns = 400 * micros,
                       .findings = {{.id = "divergence", .estimated_speedup = 3}}}};
   const Gain gain = analysis::rank_gains(report).at(0);
-  CHECK(gain.step_saved_ns.value() == Approx(104 * us));
+  CHECK(gain.step_saved_ns.value() == Approx(104 * micros));
   CHECK(gain.step_speedup.value() == Approx(409.0 / 305));
-  CHECK(gain.saved_ns == Approx(20 * 104 * us));
+  CHECK(gain.saved_ns == Approx(20 * 104 * micros));
 }

@@ -9,21 +9,21 @@
 namespace kanalyze::analysis {
 namespace {
 
-using Roles = std::vector<std::string_view>;
+using RoleNames = std::vector<std::string_view>;
 
 struct Rule {
   std::string id;
   findings::Result (*judge)(const Subject&);
-  Roles needs;  ///< Besides those of every estimate.
+  RoleNames needs;  ///< Besides those of every estimate.
   bool needs_occupancy = false;
   bool reads_instructions =
       false;  ///< It may find its flaw in a part of them, but not rule it out.
 };
 
-const Roles every_estimate_needs = {"lsu_pipe_pct", "l1_pct",   "l2_pct",    "dram_pct",
-                                    "duration",     "sm_clock", "issue_pct", "sm_active_max"};
+const RoleNames every_estimate_needs = {"lsu_pipe_pct", "l1_pct",   "l2_pct",    "dram_pct",
+                                        "duration",     "sm_clock", "issue_pct", "sm_active_max"};
 
-const Roles traffic = {
+const RoleNames traffic = {
     "stall_selected",      "global_requests",    "global_bytes",      "global_sectors",
     "local_sectors",       "l1_wavefronts",      "shared_wavefronts", "l2_sectors_from_l1",
     "l2_requests_from_l1", "l2_data_pct",        "dram_read",         "dram_write",
@@ -73,7 +73,7 @@ const std::vector<Rule> rules = {
 };
 
 /// Why one of the roles has no value; empty when all have one.
-std::string_view first_gap(const Readings& counters, const Roles& roles) {
+std::string_view first_gap(const Readings& counters, const RoleNames& roles) {
   for (const auto role : roles) {
     if (const Value value = counters[role]; !value.known()) return value.why();
   }

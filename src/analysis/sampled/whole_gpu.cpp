@@ -20,7 +20,7 @@ constexpr double peak_ns = 900'000;
 // Changing the interval takes about 0.4 s. A longer pause has another cause.
 constexpr double longest_pause_ns = 1.5e9, recent_ns = 100e6;
 
-double percent(double rate, double peak) { return peak > 0 ? 100 * rate / peak : NAN; }
+double percent_of_peak(double rate, double peak) { return peak > 0 ? 100 * rate / peak : NAN; }
 
 Number known(double value, double unit = 0.01) {
   return std::isfinite(value) ? Number(std::round(value / unit) / (1 / unit)) : std::nullopt;
@@ -42,9 +42,9 @@ Span Span::of(const CounterSample& sample, const SampleHeader& header) {
                  value[Signal::fp64],
                  value[Signal::l1],
                  l2 ? l2->value : NAN,
-                 percent(dram, header.dram_bytes_per_ns),
-                 percent(pcie, header.pcie_bytes_per_ns),
-                 percent(nvlink, header.nvlink_bytes_per_ns),
+                 percent_of_peak(dram, header.dram_bytes_per_ns),
+                 percent_of_peak(pcie, header.pcie_bytes_per_ns),
+                 percent_of_peak(nvlink, header.nvlink_bytes_per_ns),
                  value[Signal::warps]};
   for (double& pct : span.pct_ns) pct *= span.sampled_ns;
   span.bytes = {dram * span.sampled_ns, pcie * span.sampled_ns, nvlink * span.sampled_ns};

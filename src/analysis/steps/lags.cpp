@@ -11,7 +11,6 @@ namespace {
 using Edge = Schedule::Edge;
 using Link = Schedule::Link;
 using Task = Schedule::Task;
-constexpr int none = Schedule::none;
 
 // Where a part of a run does not show them: about what an H100 takes.
 constexpr std::int64_t launch_ns = 3000, queue_ns = 1500, wait_ns = 3000, idle_wait_ns = 2000;
@@ -30,7 +29,7 @@ void learn_usual_lags(Schedule& schedule) {
     const Edge* last = nullptr;
     std::int64_t least_ns = INT64_MAX, second_ns = INT64_MAX;
     for (const Edge& edge : schedule.edges_of(task)) {
-      if (edge.from == none) continue;
+      if (edge.from == Schedule::none) continue;
       const std::int64_t gap_ns = gap_of(schedule, task, edge);
       second_ns = std::min(second_ns, std::max(least_ns, gap_ns));
       if (gap_ns < least_ns) last = &edge;
@@ -69,10 +68,10 @@ std::int64_t usual_lag(const Schedule& schedule, const Edge& edge) {
 /// Returns how much later than usual the task started.
 std::int64_t bind(Schedule& schedule, Task& task) {
   std::int64_t least_ns = INT64_MAX;
-  int back_to_back = none;
+  int back_to_back = Schedule::none;
   for (int i = task.first_edge; i < task.end_edge; ++i) {
     Edge& edge = schedule.edges[i];
-    if (edge.from == none) continue;
+    if (edge.from == Schedule::none) continue;
     const std::int64_t gap_ns = gap_of(schedule, task, edge), usual_ns = usual_lag(schedule, edge);
     edge.lag_ns = std::min(gap_ns, usual_ns);
     if (gap_ns - usual_ns < least_ns) task.binding = i;
@@ -80,8 +79,9 @@ std::int64_t bind(Schedule& schedule, Task& task) {
     // A long call, such as a graph's, may still be under way when its work could start.
     if (edge.link == Link::queue && gap_ns <= usual_ns + usual_ns / 4) back_to_back = i;
   }
-  if (back_to_back != none && schedule.is_bound_by(task, Link::launch)) task.binding = back_to_back;
-  return task.binding != none ? least_ns : 0;
+  if (back_to_back != Schedule::none && schedule.is_bound_by(task, Link::launch))
+    task.binding = back_to_back;
+  return task.binding != Schedule::none ? least_ns : 0;
 }
 
 /// Work that starts late for no known reason waited for room: for the SMs, a copy engine, or an
@@ -91,7 +91,7 @@ int work_in_the_way(const Schedule& schedule, int index, std::int64_t late_ns,
   const Task& task = schedule.tasks[index];
   const auto end_of = [&](int i) { return schedule.tasks[i].end_ns; };
   auto next = std::ranges::lower_bound(by_end, task.start_ns - clear_ns, {}, end_of);
-  int best = none;
+  int best = Schedule::none;
   for (int tries = 0; tries < 32 && next != by_end.end(); ++tries, ++next) {
     const Task& other = schedule.tasks[*next];
     const std::int64_t overlap_ns = other.end_ns - task.start_ns;
@@ -99,7 +99,8 @@ int work_in_the_way(const Schedule& schedule, int index, std::int64_t late_ns,
     const bool could_block = other.event->device == task.event->device &&
                              (overlap_ns <= 0 || other.event->kind == task.event->kind);
     if (ranks[*next] >= ranks[index] || !could_block) continue;
-    if (best == none || std::abs(overlap_ns) < std::abs(end_of(best) - task.start_ns)) best = *next;
+    if (best == Schedule::none || std::abs(overlap_ns) < std::abs(end_of(best) - task.start_ns))
+      best = *next;
   }
   return best;
 }
@@ -114,7 +115,7 @@ void settle_lags(Schedule& schedule, const std::vector<int>& by_end) {
   for (const Task& task : schedule.tasks) {
     std::int64_t rank = task.start_ns;
     for (const Edge& edge : schedule.edges_of(task)) {
-      if (edge.from != none) rank = std::max(rank, ranks[edge.from] + 1);
+      if (edge.from != Schedule::none) rank = std::max(rank, ranks[edge.from] + 1);
     }
     ranks.push_back(rank);
   }
@@ -127,12 +128,12 @@ void settle_lags(Schedule& schedule, const std::vector<int>& by_end) {
     const std::int64_t late_ns = bind(schedule, task);
     if (task.part == Schedule::Part::work && late_ns > clear_ns) {
       if (const int other = work_in_the_way(schedule, index, late_ns, by_end, ranks);
-          other != none) {
+          other != Schedule::none) {
         task.binding = task.end_edge - 1;
         schedule.edges[task.binding].from = other;
       }
     }
-    if (task.binding == none) continue;
+    if (task.binding == Schedule::none) continue;
     schedule.edges[task.binding].lag_ns = gap_of(schedule, task, schedule.edges[task.binding]);
   }
 }

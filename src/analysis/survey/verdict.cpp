@@ -110,11 +110,11 @@ using Explanation = std::string (*)(const Survey&);
 /// `explanations` are in the order of the parts of `time`.
 SurveyVerdict verdict_of(const Survey& survey, const TimeBreakdown& time, double whole_ns,
                          bool of_step, const std::array<Explanation, 5>& explanations) {
-  struct Part {
+  struct TimeShare {
     double ns;
     const char *bound, *subject;
   };
-  const auto parts = std::to_array<Part>({
+  const auto parts = std::to_array<TimeShare>({
       {time.kernels_ns, "kernels", "Kernels take"},
       {time.transfers_ns, "transfers", "Transfers that no kernel hides take"},
       {time.launch_overhead_ns, "launch_overhead", "Launching and synchronising take"},
@@ -122,7 +122,7 @@ SurveyVerdict verdict_of(const Survey& survey, const TimeBreakdown& time, double
        of_step ? "Allocating, freeing and setting up take" : "Allocation, start-up and exit take"},
       {time.host_ns, "host", "The program's own code on the host takes"},
   });
-  const Part* largest = &*std::ranges::max_element(parts, {}, &Part::ns);
+  const TimeShare* largest = &*std::ranges::max_element(parts, {}, &TimeShare::ns);
   return {
       largest->bound,
       fmt::format("{} {} of {}. {}", largest->subject, format_percent(100 * largest->ns / whole_ns),

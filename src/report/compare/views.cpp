@@ -16,10 +16,9 @@ namespace {
 
 using Row = std::vector<std::string>;
 using Tables = std::vector<Table>;
-constexpr auto right = Table::Align::right;
 
 /// These keep Markdown well inside the 1 MiB that GitHub takes for a job summary.
-constexpr std::size_t most_rows = 50;
+constexpr std::size_t most_listed_rows = 50;
 constexpr std::size_t most_message_bytes = 1000;
 
 /// Adds `table` with a row for each of the wanted items, if there are any.
@@ -29,7 +28,7 @@ void add_table(Tables& tables, Table table, const std::vector<Item>& items, Want
   std::int64_t hidden = 0;
   for (const Item& item : items) {
     if (!wanted(item)) continue;
-    if (style.every_launch || table.rows.size() < most_rows) {
+    if (style.every_launch || table.rows.size() < most_listed_rows) {
       table.rows.push_back(to_row(item));
     } else {
       ++hidden;

@@ -15,8 +15,6 @@
 namespace kanalyze::report {
 namespace {
 
-constexpr auto right = Table::Align::right;
-
 struct RunPart {
   const char *key, *name;
   double measured_ns, estimated_ns;

@@ -16,14 +16,14 @@ struct Limit {
   Load GpuSampling::* load;
 };
 
-constexpr auto limits = std::to_array<Limit>({{"SM", "sm", &GpuSampling::sm},
-                                              {"Tensor", "tensor", &GpuSampling::tensor},
-                                              {"FP64", "fp64_pipe", &GpuSampling::fp64_pipe},
-                                              {"L1", "l1", &GpuSampling::l1},
-                                              {"L2", "l2", &GpuSampling::l2},
-                                              {"DRAM", "dram", &GpuSampling::dram},
-                                              {"PCIe", "pcie", &GpuSampling::pcie},
-                                              {"NVLink", "nvlink", &GpuSampling::nvlink}});
+constexpr auto gpu_limits = std::to_array<Limit>({{"SM", "sm", &GpuSampling::sm},
+                                                  {"Tensor", "tensor", &GpuSampling::tensor},
+                                                  {"FP64", "fp64_pipe", &GpuSampling::fp64_pipe},
+                                                  {"L1", "l1", &GpuSampling::l1},
+                                                  {"L2", "l2", &GpuSampling::l2},
+                                                  {"DRAM", "dram", &GpuSampling::dram},
+                                                  {"PCIe", "pcie", &GpuSampling::pcie},
+                                                  {"NVLink", "nvlink", &GpuSampling::nvlink}});
 
 /// The timeline's mean while the steps ran. Empty when there are none, or no samples of them.
 std::vector<std::string> step_row(const Report& report, const GpuSampling& gpu) {
@@ -52,7 +52,7 @@ std::vector<std::string> step_row(const Report& report, const GpuSampling& gpu) 
   };
   if (!mean("sm")) return {};
   std::vector<std::string> row = {fmt::format("{} steps", gpu.device)};
-  for (const Limit& limit : limits) row.push_back(format_percent(mean(limit.field)));
+  for (const Limit& limit : gpu_limits) row.push_back(format_percent(mean(limit.field)));
   const Number dram = mean("dram");
   const bool has_rate = dram && gpu.dram.peak_pct > 0 && gpu.dram.peak_bytes_per_s;
   row.push_back(format_bandwidth(
@@ -79,7 +79,8 @@ Table limits_table(const Report& report, bool all) {
                   ? "How close the job came to the GPU's limits, from its first kernel to its last"
                   : "How close the GPU came to its limits",
               {{"GPU"}}};
-  for (const Limit& limit : limits) table.columns.push_back({limit.heading, Table::Align::right});
+  for (const Limit& limit : gpu_limits)
+    table.columns.push_back({limit.heading, Table::Align::right});
   table.columns.push_back({"DRAM rate", Table::Align::right});
   constexpr std::size_t most_gpus = 8;
   for (const GpuSampling& gpu : report.sampling) {
@@ -89,7 +90,7 @@ Table limits_table(const Report& report, bool all) {
     }
     const auto add_row = [&](const char* name, Number Load::* pct, Number Load::* rate) {
       auto& row = table.rows.emplace_back(1, fmt::format("{} {}", gpu_number(report, gpu), name));
-      for (const Limit& limit : limits) row.push_back(format_percent(gpu.*limit.load.*pct));
+      for (const Limit& limit : gpu_limits) row.push_back(format_percent(gpu.*limit.load.*pct));
       row.push_back(format_bandwidth(gpu.dram.*rate));
     };
     if (auto row = step_row(report, gpu); !row.empty()) table.rows.push_back(std::move(row));
@@ -100,7 +101,7 @@ Table limits_table(const Report& report, bool all) {
                                         format_duration(gpu.sampled_ns), gpu_number(report, gpu),
                                         format_duration(gpu.duration_ns)));
     }
-    for (const Limit& limit : limits) {
+    for (const Limit& limit : gpu_limits) {
       if (!all || !gpu.unknown.contains(limit.field)) continue;
       table.notes.push_back(fmt::format("No {} on GPU {}: {}", limit.heading,
                                         gpu_number(report, gpu), gpu.unknown.at(limit.field)));
@@ -111,7 +112,7 @@ Table limits_table(const Report& report, bool all) {
 
 std::string watch_line(const GpuSampling& gpu, double elapsed_s) {
   std::string line = fmt::format("{:7.1f} s  GPU {}", elapsed_s, gpu.device);
-  for (const Limit& limit : limits) {
+  for (const Limit& limit : gpu_limits) {
     line += fmt::format("  {} {:>7}", limit.heading, format_percent((gpu.*limit.load).mean_pct));
   }
   return line;
@@ -123,7 +124,7 @@ std::vector<std::string> watch_panel(const GpuSampling& gpu, const Device& devic
   const int bar_cells = std::clamp(style.columns - words_cells - 1, 0, 30);
   std::vector<std::string> lines = {
       paint(cut(fmt::format("GPU {}: {}", gpu.device, device.name), style), Ink::bold, style)};
-  for (const Limit& limit : limits) {
+  for (const Limit& limit : gpu_limits) {
     const Load& load = gpu.*limit.load;
     const std::string words = fmt::format(
         "{:>8}  peak {:>7}{:>12}", format_percent(load.mean_pct), format_percent(load.peak_pct),

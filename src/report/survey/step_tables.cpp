@@ -14,7 +14,6 @@
 namespace kanalyze::report {
 namespace {
 
-constexpr auto right = Table::Align::right;
 constexpr std::size_t most_savings = 4, most_waits = 3, most_name_bytes = 40;
 
 std::string parts_sentence(const Steps& steps) {

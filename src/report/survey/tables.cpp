@@ -16,7 +16,6 @@
 namespace kanalyze::report {
 namespace {
 
-constexpr auto right = Table::Align::right;
 constexpr std::size_t most_calls = 8, most_gains = 5;
 
 /// What the measured launches could not tell; empty when they have gains and cover everything.

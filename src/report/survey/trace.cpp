@@ -23,7 +23,7 @@ constexpr std::int64_t first_made_up_id = std::int64_t{1} << 22;
 std::string microseconds(std::int64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
 
 /// A line of the timeline. Slices on it must not overlap, so a stream may need several.
-struct Row {
+struct TraceRow {
   std::int64_t id, end_ns;
 };
 
@@ -72,8 +72,9 @@ class ProcessTrace {
   std::int64_t row_for(const Event& event) {
     const std::string title =
         event.on_gpu() ? fmt::format("GPU {} stream {}", event.device, event.lane) : "CUDA loader";
-    std::vector<Row>& rows = rows_[title];
-    auto row = std::ranges::find_if(rows, [&](const Row& r) { return r.end_ns <= event.start_ns; });
+    std::vector<TraceRow>& rows = rows_[title];
+    auto row =
+        std::ranges::find_if(rows, [&](const TraceRow& r) { return r.end_ns <= event.start_ns; });
     if (row == rows.end()) {
       row = rows.insert(row, {next_id_++, 0});
       name("thread_name", row->id, title);
@@ -104,7 +105,7 @@ class ProcessTrace {
   std::int64_t pid_;
   std::int64_t& next_id_;
   std::vector<std::string> kernels_, functions_;  ///< As JSON strings.
-  std::map<std::string, std::vector<Row>> rows_;
+  std::map<std::string, std::vector<TraceRow>> rows_;
   std::map<int, std::int64_t> memory_bytes_;
 };
 

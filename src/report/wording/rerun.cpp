@@ -156,7 +156,6 @@ std::vector<Fact> variant_facts(const Rerun& rerun) {
 }
 
 Table variant_table(const Rerun& rerun, bool all) {
-  constexpr auto right = Table::Align::right;
   Table table{
       "", {{"Variant"}, {"Time", right}, {"Speed-up", right}, {"Registers", right}, {"Results"}}};
   constexpr std::size_t least_rows = 6;

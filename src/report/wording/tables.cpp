@@ -12,7 +12,6 @@
 namespace kanalyze::report {
 namespace {
 
-constexpr auto right = Table::Align::right;
 constexpr std::size_t most_kernels = 20, most_unmeasured = 8, most_reasons = 3;
 
 void cut(Table& table, std::size_t most_rows, bool all) {

@@ -14,14 +14,14 @@ using namespace stand_in;
 namespace {
 
 /// It starts as the range profiler's image does, so that the same code evaluates it.
-struct Image {
+struct SampleImage {
   Word capacity, used;
 };
 constexpr std::size_t bytes_per_sample = 512;
 int sessions = 0;
 
-Image& image_at(const std::uint8_t* bytes) {
-  return *reinterpret_cast<Image*>(const_cast<std::uint8_t*>(bytes));
+SampleImage& sample_image_at(const std::uint8_t* bytes) {
+  return *reinterpret_cast<SampleImage*>(const_cast<std::uint8_t*>(bytes));
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ CUPTI(cuptiPmSamplingGetCounterDataSize, CUpti_PmSampling_GetCounterDataSize_Par
 CUPTI(cuptiPmSamplingCounterDataImageInitialize,
       CUpti_PmSampling_CounterDataImage_Initialize_Params* p) {
   std::memset(p->pCounterData, 0, p->counterDataSize);
-  image_at(p->pCounterData).capacity = (p->counterDataSize / bytes_per_sample) - 1;
+  sample_image_at(p->pCounterData).capacity = (p->counterDataSize / bytes_per_sample) - 1;
 }
 CUPTI(cuptiPmSamplingStart, CUpti_PmSampling_Start_Params* p) {
   live(p->pPmSamplingObject).next_ns = kanalyze::now_ns();
@@ -63,7 +63,7 @@ CUPTI(cuptiPmSamplingStop, CUpti_PmSampling_Stop_Params* p) {
 }
 CUPTI(cuptiPmSamplingDecodeData, CUpti_PmSampling_DecodeData_Params* p) {
   CUpti_PmSampling_Object& sampler = live(p->pPmSamplingObject);
-  Image& image = image_at(p->pCounterDataImage);
+  SampleImage& image = sample_image_at(p->pCounterDataImage);
   const std::int64_t taken =
       (std::min(sampler.stop_ns, kanalyze::now_ns()) - sampler.next_ns) / sampler.interval_ns;
   // Those that do not fit are lost.
@@ -75,7 +75,7 @@ CUPTI(cuptiPmSamplingDecodeData, CUpti_PmSampling_DecodeData_Params* p) {
                             : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
 }
 CUPTI(cuptiPmSamplingGetCounterDataInfo, CUpti_PmSampling_GetCounterDataInfo_Params* p) {
-  p->numCompletedSamples = p->numPopulatedSamples = image_at(p->pCounterDataImage).used;
+  p->numCompletedSamples = p->numPopulatedSamples = sample_image_at(p->pCounterDataImage).used;
   // In this many sessions, a unit stays silent.
   const char* silent = std::getenv("STAND_IN_SILENT_SESSIONS");
   if (silent != nullptr && sessions <= std::stoi(silent)) p->numCompletedSamples = 0;

@@ -84,7 +84,7 @@ constexpr auto end_window = std::to_array<const char*>({
 });
 
 // Families whose newer members behave like the one that is named.
-constexpr auto families = std::to_array<std::pair<const char*, const char*>>({
+constexpr auto call_families = std::to_array<std::pair<const char*, const char*>>({
     {"cuStreamBegin*[Cc]apture*", "cuStreamBeginCapture"},
     {"cuStreamEnd*[Cc]apture*", "cuStreamEndCapture"},
 });
@@ -112,7 +112,7 @@ CallType call_type(std::string_view name) {
   }();
   const bool per_thread = name.ends_with("_ptsz") || name.ends_with("_ptds");
   std::string base(name.substr(0, name.size() - (per_thread ? 5 : 0)));
-  for (const auto& [pattern, member] : families) {
+  for (const auto& [pattern, member] : call_families) {
     if (fnmatch(pattern, base.c_str(), 0) == 0) base = member;
   }
 

@@ -36,7 +36,7 @@ constexpr auto layouts = std::to_array<Layout>({
 // clang-format on
 constexpr int object_type = 8, type_name = 24, type_bytes = 32;
 
-constexpr int most_frames = 256;
+constexpr int most_python_frames = 256;
 constexpr std::size_t most_hashes = std::size_t{1} << 18U;
 constexpr std::ptrdiff_t most_characters = 4096;
 
@@ -118,7 +118,7 @@ void PythonStacks::for_each_frame(const Python& python, const Visit& visit) {
   if (thread == nullptr) return;
   const char* frame = field(thread, python.thread_frame);
   if (frame != nullptr && python.cframe_frame >= 0) frame = field(frame, python.cframe_frame);
-  for (int depth = 0; frame != nullptr && depth < most_frames;
+  for (int depth = 0; frame != nullptr && depth < most_python_frames;
        frame = field(frame, python.frame_caller), ++depth) {
     const char* code = reference(frame, python.frame_code);
     if (code == nullptr || field(code, object_type) != python.code_type) continue;
