@@ -9,7 +9,6 @@
 #include <typeinfo>
 
 namespace kanalyze::inject {
-namespace {
 
 /// The start of torch::autograd::Node. Were these numbers to move, they would match no creation.
 struct TorchNode {
@@ -19,6 +18,15 @@ struct TorchNode {
   bool has_parent;
   std::uint64_t thread;
 };
+
+/// Each only reads a variable of the calling thread.
+struct Torch {
+  std::uint64_t (*next_number)();
+  std::uint64_t (*this_thread)();
+  std::shared_ptr<const TorchNode> (*running_node)();
+};
+
+namespace {
 
 // A step of a large model has some thousands of nodes.
 constexpr std::uint64_t remembered = std::uint64_t{1} << 17U;
@@ -41,13 +49,6 @@ bool is_shared(const std::type_info& node) {
 }
 
 }  // namespace
-
-/// Each only reads a variable of the calling thread.
-struct Torch {
-  std::uint64_t (*next_number)();
-  std::uint64_t (*this_thread)();
-  std::shared_ptr<const TorchNode> (*running_node)();
-};
 
 const Torch* find_torch(const std::string& binary) {
   void* library = binary.ends_with("/libtorch_cpu.so")
