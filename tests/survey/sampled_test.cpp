@@ -126,7 +126,7 @@ class SyntheticGpu {
 };
 
 /// The heaviest group of that name and about that duration.
-const Sampled& figures(const Report& report, const std::string& name, double duration_ns) {
+const Sampled& figures(const Report& report, std::string_view name, double duration_ns) {
   const auto& groups = report.survey->groups;
   const auto found = std::ranges::find_if(groups, [&](const SurveyGroup& group) {
     return group.kernel == name &&
