@@ -7,6 +7,7 @@
 
 #include <array>
 #include <csignal>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -14,6 +15,15 @@ namespace kanalyze {
 
 /// The kernel's number for this thread. glibc has gettid() only from 2.30 on, and RHEL 8 has 2.28.
 inline pid_t thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+
+/// Takes the mutex, or gives up. For a signal handler, whose own thread may be holding it.
+[[nodiscard]] inline bool lock_within(std::mutex& mutex, int most_ms) {
+  for (int ms = 0; !mutex.try_lock(); ++ms) {
+    if (ms == most_ms) return false;
+    usleep(1000);
+  }
+  return true;
+}
 
 /// Our waits and writes are cancellation points that the program's own call does not have.
 class NoCancellation {

@@ -59,10 +59,7 @@ bool Writer::works() {
 void Writer::mark(Block type) noexcept {
   const NoCancellation undisturbed;
   // The signal may have interrupted this very thread in `write`.
-  for (int ms = 0; !mutex_.try_lock(); ++ms) {
-    if (ms == 1000) return;
-    usleep(1000);
-  }
+  if (!lock_within(mutex_, 1000)) return;
   const std::int64_t time_ns = now_ns();
   const struct {
     BlockHeader header;

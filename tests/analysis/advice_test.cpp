@@ -1,19 +1,10 @@
 // What findings and verdicts say, on recorded launches.
 #include "analysis/analyze.hpp"
+#include "analysis/recordings.hpp"
 #include "analysis/sample_checks.hpp"
 #include "gpu/profiled.hpp"
 
 namespace kanalyze::test {
-namespace {
-
-Report analysed(const std::string& name, const std::function<void(Launch&)>& change = {}) {
-  Report report = read_report(fixture("analysis/" + name + ".json"));
-  if (change) std::ranges::for_each(report.launches, change);
-  analysis::analyze(report);
-  return report;
-}
-
-}  // namespace
 
 TEST_CASE("each flaw that was recorded with its instructions is found on its line") {
   const Report report = analysed("flaws_source");

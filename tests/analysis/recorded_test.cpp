@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "analysis/analyze.hpp"
+#include "analysis/recordings.hpp"
 #include "analysis/sample_checks.hpp"
 #include "gpu/profiled.hpp"
 #include "metrics/sets.hpp"
@@ -10,12 +11,6 @@ namespace kanalyze::test {
 namespace {
 
 const Words full_recordings = {"flaws", "products", "sound_kernels", "torch", "weather"};
-
-Report reanalysed(const std::string& name) {
-  Report report = read_report(fixture("analysis/" + name + ".json"));
-  analysis::analyze(report);
-  return report;
-}
 
 /// The report as if it had been recorded with a smaller set.
 Report reduced(Report report, const std::string& set_name) {
@@ -42,7 +37,7 @@ std::string json_of(const Report& report) {
 }  // namespace
 
 TEST_CASE("each recorded flaw is found and its repair gained what is estimated") {
-  const Report report = reanalysed("flaws");
+  const Report report = analysed("flaws");
   check_twins(report,
               {"small_grid", "tail_effect", "low_occupancy", "uncoalesced_access", "bank_conflicts",
                "divergence", "register_spills", "accidental_fp64", "atomic_contention"});
@@ -50,7 +45,7 @@ TEST_CASE("each recorded flaw is found and its repair gained what is estimated")
 }
 
 TEST_CASE("advice on occupancy names what its estimate assumes") {
-  Report report = reanalysed("flaws");
+  Report report = analysed("flaws");
   report.launches = {only_launch(report, "lookup<Flawed")};
   CHECK_THAT(report.launches[0].findings.at(0).advice,
              ContainsSubstring("The estimate is for an occupancy of 100"));
@@ -67,14 +62,14 @@ TEST_CASE("cuDNN's attention is not blamed for its few warps") {
 }
 
 TEST_CASE("a product that loads through TMA has no intensity at L1") {
-  const Launch launch = launches_of(reanalysed("products"), "nvjet").at(0);
+  const Launch launch = launches_of(analysed("products"), "nvjet").at(0);
   CHECK_FALSE(launch.roofline.value().l1_flops_per_byte);
   CHECK(launch.unknown.contains("roofline.l1_flops_per_byte"));
   CHECK(launch.roofline->l2_flops_per_byte > 0);
 }
 
 TEST_CASE("the barriers around a launch do not count as its use of L2") {
-  const Report report = reanalysed("short_kernels");
+  const Report report = analysed("short_kernels");
   const Launch empty = launches_of(report, "empty").at(0);
   CHECK(value(empty.counters.get("lts__throughput.avg.pct_of_peak_sustained_elapsed")) > 16);
   CHECK(value(empty.speed_of_light.memory_pct) < 1);
@@ -95,21 +90,21 @@ TEST_CASE("the demo's recording has every counter and today's analysis") {
 }
 
 TEST_CASE("recorded cuBLAS products count 2MNK operations") {
-  check_products(reanalysed("products"));
+  check_products(analysed("products"));
 }
 
 TEST_CASE("recorded kernels of known work have the right counts") {
-  check_known_work(reanalysed("sound_kernels"));
+  check_known_work(analysed("sound_kernels"));
 }
 
 TEST_CASE("recorded kernels without a flaw get no advice") {
   const std::string name = GENERATE("products", "sound_kernels", "torch", "weather");
   CAPTURE(name);
-  check_no_advice(reanalysed(name));
+  check_no_advice(analysed(name));
 }
 
 TEST_CASE("the tail found in a cuBLAS kernel costs what is estimated") {
-  const Report report = reanalysed("torch_mv");
+  const Report report = analysed("torch_mv");
   const Launch& spilling = report.launches.at(0);
   const Launch& one_wave = report.launches.at(1);
   const auto block_ns = [](const Launch& launch) {
@@ -134,13 +129,13 @@ TEST_CASE("library kernels that no rule was adjusted on get only the documented 
 }
 
 TEST_CASE("recorded tensor products have the limiter tensor in the smaller sets") {
-  const Report report = reanalysed(GENERATE("products_quick", "products_sol"));
+  const Report report = analysed(GENERATE("products_quick", "products_sol"));
   REQUIRE(report.launches.size() == 3);
   for (const Launch& product : report.launches) CHECK(value(product.verdict.limiter) == "tensor");
 }
 
 TEST_CASE("the parts of the SM in sol give the verdict that all its parts give") {
-  const Report full = reanalysed(GENERATE(from_range(full_recordings)));
+  const Report full = analysed(GENERATE(from_range(full_recordings)));
   const Report sol = reduced(full, "sol");
   for (std::size_t i = 0; i < full.launches.size(); ++i) {
     const Launch& whole = full.launches[i];
@@ -154,7 +149,7 @@ TEST_CASE("the parts of the SM in sol give the verdict that all its parts give")
 }
 
 TEST_CASE("a stall's share and meaning fit the flaw") {
-  const Report report = reanalysed("flaws");
+  const Report report = analysed("flaws");
   const Stall conflicts = only_launch(report, "private_rows<Flawed>").stalls.at(0);
   CHECK(conflicts.reason == "mio_throttle");
   CHECK(conflicts.share_pct > 80);
@@ -162,7 +157,7 @@ TEST_CASE("a stall's share and meaning fit the flaw") {
 }
 
 TEST_CASE("efficiency matches what the flawed kernels' source says") {
-  const Report report = reanalysed("flaws");
+  const Report report = analysed("flaws");
   const auto of = [&](const std::string& name) {
     return only_launch(report, name + "<Flawed>").efficiency.value();
   };
@@ -177,13 +172,13 @@ TEST_CASE("efficiency matches what the flawed kernels' source says") {
 }
 
 TEST_CASE("constants loaded by FP16 instructions do not make an FP16 kernel") {
-  const Launch counter = only_launch(reanalysed("flaws"), "one_counter<Flawed>");
+  const Launch counter = only_launch(analysed("flaws"), "one_counter<Flawed>");
   REQUIRE(value(counter.flops.fp16) > 0);
   CHECK_FALSE(counter.roofline.value().precision);
 }
 
 TEST_CASE("a kernel without tensor operations shows no tensor activity in sol") {
-  const Report full = reanalysed("torch");
+  const Report full = analysed("torch");
   const Report sol = reduced(full, "sol");
   for (std::size_t i = 0; i < full.launches.size(); ++i) {
     const auto& counts = full.launches[i].flops.tensor;
@@ -194,7 +189,7 @@ TEST_CASE("a kernel without tensor operations shows no tensor activity in sol") 
 }
 
 TEST_CASE("analysing again changes nothing and keeps why there are no source lines") {
-  Report report = reanalysed("sound_kernels");
+  Report report = analysed("sound_kernels");
   report.launches.at(0).unknown["source"] = "no -lineinfo";
   report.launches.at(1).unknown["source.text"] = "no file";
   analysis::analyze(report);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "analysis/steps/quantile.hpp"
+#include "analysis/survey/calls.hpp"
 
 namespace kanalyze::analysis {
 namespace {
@@ -20,8 +21,8 @@ constexpr int none = Schedule::none;
 constexpr std::int64_t skew_ns = 100'000;
 // The driver's queue holds about 1,000 launches. A call that finds it full waits for a place.
 constexpr int full_queue = 500;
-// A call this long, which returned this soon after some work ended, waited for it.
-constexpr std::int64_t held_up_ns = 100'000, soon_ns = 30'000;
+// A call that was held up, and returned this soon after some work ended, waited for it.
+constexpr std::int64_t soon_ns = 30'000;
 // How long a thread may take to wake another.
 constexpr std::int64_t wake_up_ns = 200'000;
 // A copy from pageable memory up to this size returns at once (CUDA's programming guide).

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace kanalyze::analysis {
@@ -14,6 +15,10 @@ enum class CallKind {
   setup,       ///< Allocates, loads, creates or destroys something.
   other,
 };
+
+/// A call that only queues work returns in some microseconds. One that took this long while the
+/// GPU was busy was held up: by a full queue, pageable memory or the wait before a free.
+inline constexpr std::int64_t held_up_ns = 100'000;
 
 CallKind classify_call(std::string_view function);
 

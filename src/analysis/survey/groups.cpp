@@ -9,7 +9,7 @@ namespace {
 
 using activity::Event;
 
-constexpr double groups_per_doubling = 8;
+constexpr double fine_bands_per_doubling = 8;
 // Launches of a few microseconds vary by this much whatever their work.
 constexpr double jitter_ns = 3000;
 // A group spans at most a factor of 1.5, and ends earlier at two empty bands in a row.
@@ -19,7 +19,7 @@ constexpr std::size_t most_shapes = 64;
 
 int band_of(const Event& kernel) {
   const auto duration_ns = static_cast<double>(kernel.end_ns - kernel.start_ns);
-  return static_cast<int>(groups_per_doubling * std::log2(duration_ns + jitter_ns));
+  return static_cast<int>(fine_bands_per_doubling * std::log2(duration_ns + jitter_ns));
 }
 
 Dim3 widened(const std::array<std::int32_t, 3>& size) { return {size[0], size[1], size[2]}; }

@@ -17,10 +17,6 @@ namespace {
 using activity::Event;
 using activity::Kind;
 
-// A call that only queues work returns in some microseconds. One that took this long while the
-// GPU was busy was held up: by a full queue, pageable memory or the wait before a free.
-constexpr std::int64_t long_call_ns = 100'000;
-
 struct Function {
   CallKind kind = CallKind::other;
   SurveyCalls calls, waits;
@@ -192,9 +188,9 @@ class Summarizer {
     const bool always_waits =
         function.kind == CallKind::synchronize || function.kind == CallKind::blocking_copy;
     const bool may_wait = function.kind != CallKind::setup && function.kind != CallKind::other;
-    if (always_waits || (may_wait && duration_ns >= long_call_ns)) {
+    if (always_waits || (may_wait && duration_ns >= held_up_ns)) {
       waits_.push({event.end_ns, &function, &process.gpu_work,
-                   process.gpu_work.before(event.start_ns), always_waits ? 0 : 0.5 * long_call_ns});
+                   process.gpu_work.before(event.start_ns), always_waits ? 0 : 0.5 * held_up_ns});
     }
   }
 

@@ -36,7 +36,7 @@ void check_encoding(std::string_view start) {
   }
 }
 
-constexpr bool is_json_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// The bytes that stand for themselves in a string.
 constexpr auto plain_bytes = [] {
@@ -48,10 +48,10 @@ constexpr auto plain_bytes = [] {
 /// from_chars also takes "01", "1.", ".5" and "-inf", which JSON does not.
 bool has_json_digits(std::string_view number) {
   if (number.starts_with('-')) number.remove_prefix(1);
-  if (number.empty() || !is_json_digit(number[0])) return false;
-  if (number[0] == '0' && number.size() > 1 && is_json_digit(number[1])) return false;
+  if (number.empty() || !is_digit(number[0])) return false;
+  if (number[0] == '0' && number.size() > 1 && is_digit(number[1])) return false;
   const std::size_t point = number.find('.');
-  return point == number.npos || (point + 1 < number.size() && is_json_digit(number[point + 1]));
+  return point == number.npos || (point + 1 < number.size() && is_digit(number[point + 1]));
 }
 
 template <class T>
@@ -134,8 +134,7 @@ std::string_view Scanner::string() {
 
 Token Scanner::word() {
   const std::size_t end = span(0, [](char c) {
-    return is_json_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' || c == '+' ||
-           c == 'E';
+    return is_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' || c == '+' || c == 'E';
   });
   const std::string_view text = rest_.substr(0, end);
   Token token = nullptr;

@@ -142,12 +142,12 @@ Table group_table(const Report& report, GroupBy by, std::size_t most, bool all) 
                           });
   std::vector<Column> columns;
   // The sampled figures leave little room, so then only where rows would look alike.
-  const bool look_alike = std::ranges::any_of(shown, [&](const GroupRow& row) {
+  const auto has_look_alike = [&](const GroupRow& row) {
     return std::ranges::any_of(shown, [&](const GroupRow& other) {
       return other.name == row.name && shape_of(other.sum) != shape_of(row.sum);
     });
-  });
-  if (by == GroupBy::shape && (all || !is_sampled || look_alike))
+  };
+  if (by == GroupBy::shape && (all || !is_sampled || std::ranges::any_of(shown, has_look_alike)))
     columns.push_back({"Blocks", Align::left, shape_of});
   if (!of_kernels && !is_sampled) {
     columns.push_back({"Mostly", Align::left, [by](const SurveyGroup& row) {

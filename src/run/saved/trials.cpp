@@ -149,7 +149,6 @@ class Planner {
 
   void add_shape(const Dim3& grid, const Dim3& block, std::vector<std::string> findings) {
     const std::int64_t threads = volume(block);
-
     constexpr std::int64_t most_rows = 65535;
     if (threads < lanes || threads > most_threads || grid[1] > most_rows || grid[0] > INT32_MAX ||
         !shapes_.insert({grid, block}).second)

@@ -1,7 +1,5 @@
 #include "inject/probes/origins/sites.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/clock.hpp"
@@ -223,10 +221,7 @@ Scope Sites::scope_of(Entry site) {
 }
 
 bool Sites::is_stuck() {
-  for (int ms = 0; !mutex_.try_lock(); ++ms) {
-    if (ms == 500) return true;
-    usleep(1000);
-  }
+  if (!lock_within(mutex_, 500)) return true;
   mutex_.unlock();
   return false;
 }
