@@ -6,7 +6,7 @@
 #include "analysis/steps/quantile.hpp"
 #include "base/clock.hpp"
 #include "base/threads.hpp"
-#include "cupti/nvml.hpp"
+#include "cupti/gpu_monitor.hpp"
 
 namespace kanalyze::run {
 namespace {
@@ -58,10 +58,10 @@ Number pcie_bytes_per_s(void* gpu) {
   return lane_bytes_per_s.at(generation - 1) * lanes;
 }
 
-/// Follows the counter of one GPU.
+/// Follows the counter of one GPU, and its processes.
 class Meter {
  public:
-  explicit Meter(void* gpu) : gpu_(gpu) {}
+  Meter(const std::string& uuid, void* gpu) : gpu_(gpu), monitor_(uuid) {}
 
   void read() {
     const std::int64_t asked_ns = now_ns();
@@ -69,6 +69,11 @@ class Meter {
     if (joules && joules_ && *joules > *joules_) note(*joules, now_ns());
     joules_ = joules;
     asked_ns_ = asked_ns;
+  }
+
+  void count_processes() {
+    board_.most_processes =
+        std::max<std::int64_t>(board_.most_processes, monitor_.process_count().value_or(0));
   }
 
   analysis::Board finish() {
@@ -96,6 +101,7 @@ class Meter {
   }
 
   void* gpu_;
+  cupti::GpuMonitor monitor_;
   analysis::Board board_{.problem = {}};
   Number joules_;
   std::int64_t asked_ns_ = 0, updated_ns_ = 0, seen_ = 0, stride_ = 1;
@@ -122,10 +128,11 @@ struct EnergySampler::State {
   std::promise<void> stop;
   std::thread thread;
 
-  void sample(const std::future<void>& stopped) {
+  void sample(const std::future<void>& stopped, bool counts_processes) {
     constexpr std::int64_t least_rest_ns = 20'000'000, usual_rest_ns = 1'000'000'000;
+    constexpr std::int64_t count_every_ns = 500'000'000;
     const std::int64_t first_ns = now_ns();
-    std::int64_t rest_ns = 0;
+    std::int64_t rest_ns = 0, counted_ns = first_ns;
     while (stopped.wait_for(std::chrono::nanoseconds(rest_ns)) == std::future_status::timeout) {
       const std::int64_t began_ns = now_ns();
       for (auto& [uuid, meter] : meters) meter.read();
@@ -133,15 +140,18 @@ struct EnergySampler::State {
       // tenth of the time, and less as the run grows long enough to do with fewer.
       rest_ns = std::max(9 * (now_ns() - began_ns),
                          std::clamp((began_ns - first_ns) / 200, least_rest_ns, usual_rest_ns));
+      if (!counts_processes || began_ns < counted_ns + count_every_ns) continue;
+      counted_ns = began_ns;
+      for (auto& [uuid, meter] : meters) meter.count_processes();
     }
   }
 };
 
-EnergySampler::EnergySampler() : state_(std::make_unique<State>()) {
-  for (const auto& [uuid, gpu] : list_gpus()) state_->meters.emplace(uuid, gpu);
+EnergySampler::EnergySampler(bool counts_processes) : state_(std::make_unique<State>()) {
+  for (const auto& [uuid, gpu] : list_gpus()) state_->meters.try_emplace(uuid, uuid, gpu);
   if (state_->meters.empty()) return;
-  state_->thread = quiet_thread(
-      [state = state_.get(), stopped = state_->stop.get_future()] { state->sample(stopped); });
+  state_->thread = quiet_thread([state = state_.get(), stopped = state_->stop.get_future(),
+                                 counts_processes] { state->sample(stopped, counts_processes); });
 }
 
 EnergySampler::~EnergySampler() {

@@ -31,7 +31,7 @@ using Boards = std::map<std::string, analysis::Board>;
 /// Notes each advance of the energy counters, on a thread of its own, in bounded memory.
 class EnergySampler {
  public:
-  EnergySampler();
+  explicit EnergySampler(bool counts_processes);
   EnergySampler(const EnergySampler&) = delete;
   EnergySampler& operator=(const EnergySampler&) = delete;
   ~EnergySampler();

@@ -127,7 +127,7 @@ class Runner {
     std::optional<EnergySampler> energy;
     if (job_.plan.trace) {
       result_.energy_before = read_energy();
-      energy.emplace();
+      energy.emplace(job_.sample);
     }
     result_.start_ns = now_ns();
     result_.ending = supervisor_.run(program_, watch(reader));

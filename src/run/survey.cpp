@@ -21,8 +21,8 @@ namespace kanalyze::run {
 namespace {
 
 void add_samples(Report& report, const activity::Run& run, const analysis::Grouping& grouping,
-                 const SampledRun& sampled) {
-  analysis::attribute_samples(report, run, grouping, sampled.gpus);
+                 const SampledRun& sampled, const std::vector<analysis::Board>& boards) {
+  analysis::attribute_samples(report, run, grouping, sampled.gpus, boards);
   for (int index = 0; index < std::ssize(run.devices); ++index) {
     const std::string& uuid = run.devices[index].uuid;
     const bool has_some = sampled.gpus.contains(uuid),
@@ -55,9 +55,9 @@ void add_survey(Report& report, activity::Run& run, const Recording& recording) 
   const activity::Run charged = analysis::without_early_starts(run);
   Survey& survey = report.survey.emplace(analysis::summarize(charged));
   const analysis::Grouping grouping(charged, survey);
-  if (recording.samples) add_samples(report, charged, grouping, *recording.samples);
-  analysis::analyze_steps(charged, grouping,
-                          boards_of(run.devices, recording.boards, recording.energy_after), survey);
+  const auto boards = boards_of(run.devices, recording.boards, recording.energy_after);
+  if (recording.samples) add_samples(report, charged, grouping, *recording.samples, boards);
+  analysis::analyze_steps(charged, grouping, boards, survey);
 
   if (cut_short > 0) {
     add_warning(report,

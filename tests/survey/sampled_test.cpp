@@ -19,9 +19,11 @@ namespace {
 constexpr std::int64_t microseconds = 1000, ms = 1000 * microseconds, origin_ns = 1000 * ms;
 constexpr double dram_bytes_per_ns = 3000;
 
-Report attributed(const activity::Run& run, const std::map<std::string, GpuSamples>& samples) {
+Report attributed(const activity::Run& run, const std::map<std::string, GpuSamples>& samples,
+                  std::int64_t processes = 1) {
   Report report{.devices = run.devices, .survey = analysis::summarize(run)};
-  analysis::attribute_samples(report, run, analysis::Grouping(run, *report.survey), samples);
+  analysis::attribute_samples(report, run, analysis::Grouping(run, *report.survey), samples,
+                              {{.most_processes = processes}});
   return report;
 }
 
@@ -78,7 +80,7 @@ class SyntheticGpu {
     }
   }
 
-  Report report() {
+  Report report(std::int64_t processes = 1) {
     std::ranges::sort(launches_, {}, &Launched::start_ns);
     activity::Process process{
         .devices = {{0, 0}}, .finished = true, .shapes = {{{1000, 1, 1}, {256, 1, 1}}}};
@@ -106,7 +108,7 @@ class SyntheticGpu {
         return next != samples.end() ? std::optional(*next++) : std::nullopt;
       };
     };
-    return attributed(run, {{"synthetic", {header, read}}});
+    return attributed(run, {{"synthetic", {header, read}}}, processes);
   }
 
   std::vector<CounterSample> samples;
@@ -266,6 +268,14 @@ TEST_CASE("work of another process is warned of") {
   gpu.launch({"theirs", 50 * ms, 50, 50}, origin_ns, false);
   gpu.sample(origin_ns, origin_ns + (150 * ms), 125 * microseconds);
   CHECK(gpu.report().warnings.at(0).code == "gpu_shared");
+}
+
+TEST_CASE("another process is warned of when the program leaves the GPU no idle time") {
+  SyntheticGpu gpu(9);
+  gpu.repeat(model_step, origin_ns, origin_ns + (150 * ms));
+  gpu.sample(origin_ns, origin_ns + (150 * ms), 125 * microseconds);
+  CHECK(gpu.report(1).warnings.empty());
+  CHECK(gpu.report(2).warnings.at(0).code == "gpu_shared");
 }
 
 TEST_CASE("a pause between two intervals counts as the time before it") {

@@ -59,7 +59,7 @@ class GpuSweep {
     open_.push_back({{event.start_ns, event.end_ns, work}, group});
   }
 
-  void finish(Report& report) {
+  void finish(Report& report, std::int64_t processes) {
     while (next_) pass_sample(false);
     evidence_.add(std::move(stretch_));
     GpuSampling& gpu = report.sampling.emplace_back(whole_.result());
@@ -68,7 +68,7 @@ class GpuSweep {
     gpu.sampled_ns = std::min(gpu.sampled_ns, gpu.duration_ns);
     gpu.fine_ns = std::min(gpu.fine_ns, gpu.duration_ns);
     describe(report.survey->groups);
-    warn(report.warnings, gpu);
+    warn(report.warnings, gpu, processes);
   }
 
  private:
@@ -174,7 +174,13 @@ class GpuSweep {
     }
   }
 
-  void warn(std::vector<Warning>& warnings, const GpuSampling& gpu) const {
+  [[nodiscard]] std::int64_t own_processes() const {
+    return std::ranges::count_if(run_.processes, [&](const activity::Process& process) {
+      return std::ranges::any_of(process.devices, [&](auto& gpu) { return gpu.second == device_; });
+    });
+  }
+
+  void warn(std::vector<Warning>& warnings, const GpuSampling& gpu, std::int64_t processes) const {
     // Setting up a context runs a few kernels of the driver's own.
     constexpr double drivers_own_ns = 20e6;
     if (foreign_ns_ > drivers_own_ns + 0.01 * gpu.sampled_ns) {
@@ -185,6 +191,15 @@ class GpuSweep {
                "whole GPU, so that work is in these figures too. If it is other ranks, put "
                "kanalyze before mpirun; otherwise use a GPU of your own.",
                device_, format_duration(foreign_ns_))});
+    } else if (processes > own_processes()) {
+      // Processes take turns, so another's work can lie wholly inside this one's kernels.
+      warnings.push_back(
+          {Code("gpu_shared"),
+           fmt::format(
+               "Another process has GPU {} open. If it ran kernels, durations are too long and its "
+               "work is in these figures too. If it is another rank, put kanalyze before mpirun; "
+               "otherwise use a GPU of your own.",
+               device_)});
     }
     if (gpu.samples == 0 && gpu.duration_ns > 0) {
       warnings.push_back(
@@ -217,7 +232,8 @@ class GpuSweep {
 }  // namespace
 
 void attribute_samples(Report& report, const activity::Run& run, const Grouping& grouping,
-                       const std::map<std::string, GpuSamples>& samples) {
+                       const std::map<std::string, GpuSamples>& samples,
+                       const std::vector<Board>& boards) {
   std::map<int, GpuSweep> sweeps;
   for (int device = 0; device < std::ssize(run.devices); ++device) {
     const auto found = samples.find(run.devices[device].uuid);
@@ -232,7 +248,8 @@ void attribute_samples(Report& report, const activity::Run& run, const Grouping&
     const bool is_kernel = event.kind == activity::Kind::kernel;
     sweep->second.add(event, is_kernel ? std::optional(grouping.of(process, event)) : std::nullopt);
   });
-  for (auto& [device, sweep] : sweeps) sweep.finish(report);
+  for (auto& [device, sweep] : sweeps)
+    sweep.finish(report, device < std::ssize(boards) ? boards[device].most_processes : 0);
   roll_up_sampled(*report.survey);
 }
 

@@ -3,7 +3,9 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
+#include "analysis/steps/power.hpp"
 #include "analysis/survey/groups.hpp"
 #include "kanalyze/report.hpp"
 #include "model/sample.hpp"
@@ -11,9 +13,10 @@
 namespace kanalyze::analysis {
 
 /// Fills in the `sampled` of the survey's groups and kernels, and the report's `sampling`, and
-/// warns of lost samples and of other processes' work. `samples` are by UUID. Reads the events
-/// once.
+/// warns of lost samples and of other processes' work. `samples` are by UUID. `boards` go by the
+/// run's devices, and may be missing. Reads the events once.
 void attribute_samples(Report& report, const activity::Run& run, const Grouping& grouping,
-                       const std::map<std::string, GpuSamples>& samples);
+                       const std::map<std::string, GpuSamples>& samples,
+                       const std::vector<Board>& boards);
 
 }  // namespace kanalyze::analysis

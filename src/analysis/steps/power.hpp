@@ -22,6 +22,7 @@ struct Board {
   Number resolution_ns;
   Number pcie_bytes_per_s;                     ///< The link's nominal rate, in one direction.
   std::string problem = "NVML was not read.";  ///< Why there would be no updates.
+  std::int64_t most_processes = 0;             ///< That were seen to have a context on it at once.
 };
 
 /// Fills in the energy, power and clock of `steps` on `boards`, or says why they are unknown.
