@@ -187,7 +187,10 @@ int tune(const Words& words) {
   if (found.matches == false) {
     next = after_mismatch(found, {});
   } else if (found.speedup && !path) {
-    next = "Next: make the first edit above and rebuild. To tune further, save the launch again.";
+    next = fmt::format(
+        "Next: make the first edit above, rebuild, and confirm the gain: kanalyze rerun {} --with "
+        "PROGRAM",
+        session.file_word());
   }
   return session.deliver(std::move(outcome), trials.left_out, next);
 }
