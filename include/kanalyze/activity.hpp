@@ -87,6 +87,8 @@ struct Run {
   std::function<void(const Visitor&)> for_each_event;
   /// The starts and ends of the region that the user chose, in order. Empty for the whole run.
   std::vector<std::array<std::int64_t, 2>> region;
+  /// The last stretch of each part of the region that the host left before its GPU work was done.
+  std::vector<std::array<std::int64_t, 2>> drains;
 };
 
 }  // namespace kanalyze::activity

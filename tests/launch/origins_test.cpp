@@ -99,6 +99,7 @@ TEST_CASE("a region follows its work onto the GPU, and leaves out the backlog be
   };
   REQUIRE(keep_region(run, journals));
   CHECK(run.region == decltype(run.region){{20 * ms, 60 * ms}});
+  CHECK(run.drains == decltype(run.drains){{30 * ms, 60 * ms}});
   std::vector<std::int64_t> instances;
   run.for_each_event([&](std::size_t, const Event& event) { instances.push_back(event.amount); });
   CHECK(instances == std::vector<std::int64_t>{2});

@@ -131,6 +131,20 @@ TEST_CASE("time outside the region is no part of a step") {
   CHECK(survey.gpu_waits.at(0).total_ns == 19 * 9 * micros);
 }
 
+TEST_CASE("the queue that drains while top holds the program is not the host's time") {
+  int step = 0;
+  const Survey survey = survey_of(
+      [&](Program& p, bool) {
+        if (++step == 450) p.pause(1'000'000);
+        for (const char* name : {"a", "b", "c", "d"}) p.launch(name, 1000);
+      },
+      false, 500);
+  CHECK(survey.steps.value().verdict.bound == "kernels");
+  CHECK(kernel(survey, "a").critical_ns.value() == Approx(500 * 1000 * micros));
+  CHECK(kernel(survey, "a").shortening.value().step_ns.value()[1] ==
+        Approx(500 * micros).epsilon(0.01));
+}
+
 TEST_CASE("a run that repeats nothing has no steps but a critical path") {
   Program program;
   for (int i = 0; i < 40; ++i) program.launch("k" + std::to_string(i), 100);
@@ -169,6 +183,12 @@ TEST_CASE("a replay predicts what halving a kernel gains") {
   SECTION("while a full queue holds the host up") {
     step = [](Program& p, bool half) { p.launch("a", half ? 20 : 40), p.host(25); };
     gain_us = 13, steps = 40'000;
+  }
+  SECTION("in a region that the host leaves before the kernel ends") {
+    step = [](Program& p, bool half) {
+      p.launch("a", half ? 200 : 400), p.host(300), p.pause(900);
+    };
+    gain_us = 103;
   }
   SECTION("on a thread that the main one waits for") {
     step = [](Program& p, bool half) {
@@ -247,9 +267,9 @@ TEST_CASE("each flaw of a program is found with its line and its gain") {
   }
   SECTION("a value that is read back") {
     id = "read_back";
-    step = [](Program& p, bool mended) {
+    step = [bytes = GENERATE(4, 8192)](Program& p, bool mended) {
       p.line = 1, p.launch("a", 300), p.line = 2;
-      if (!mended) p.copy(Direction::device_to_host, 4, 2, true);
+      if (!mended) p.copy(Direction::device_to_host, bytes, 2, true);
       p.host(200);
     };
   }
@@ -289,8 +309,19 @@ TEST_CASE("a graph is advised for short launches only") {
     });
   };
   REQUIRE(ids(loop(4)) == std::vector<std::string>{"launch_bound"});
-  CHECK(loop(4).findings[0].speedup.value() == Approx(20 / 4.4).epsilon(0.05));
+  // Of the 20 us from one launch to the next, half of the 3 us call is taken to be the tracing.
+  CHECK(loop(4).findings[0].speedup.value() == Approx(18.5 / 4.4).epsilon(0.02));
+  CHECK(loop(4).findings[0].saved_ns.value() == Approx(4 * (18.5 - 4.4) * micros).epsilon(0.02));
   CHECK(loop(100).findings.empty());
+}
+
+TEST_CASE("a host that is slower only by the cost of tracing is said to be close") {
+  const double host_us = GENERATE(3.5, 4.5);
+  const Survey survey =
+      survey_of([=](Program& p, bool) { p.host(host_us), p.launch("a", 4); }, false, 200);
+  const SurveyVerdict& verdict = survey.steps.value().verdict;
+  CHECK(verdict.bound == "host");
+  CHECK((verdict.reason.find("kernels may set the pace") != std::string::npos) == (host_us < 4));
 }
 
 TEST_CASE("a wait is not needless when data comes back or it orders two streams") {
@@ -314,6 +345,10 @@ TEST_CASE("a step's energy is its time at the power between the counter's update
   CHECK(power.mean_power_w.value() == Approx(300));
   CHECK(power.energy_j.value() == Approx(3));
   CHECK(power.error_pct.value() == Approx(1));
+
+  board.updates[2].uncertain_ns = 600'000'000;
+  CHECK(program.survey(board).steps.value().power.unknown.at("energy_j").find("too seldom") !=
+        std::string::npos);
 
   board.updates.resize(3);
   const StepPower brief = program.survey(board).steps.value().power;

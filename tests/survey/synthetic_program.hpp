@@ -72,8 +72,10 @@ class SyntheticProgram {
     streams_[waiter] = std::max(streams_[waiter], streams_[stream]);
   }
 
-  /// Time that lies outside the region.
+  /// Time that lies outside the region. The region's work ends first.
   void pause(double us) {
+    if (idle_ns() > now_ns_) drains_.push_back({now_ns_, idle_ns()});
+    now_ns_ = std::max(now_ns_, idle_ns());
     region_.back()[1] = now_ns_;
     host(us);
     region_.push_back({now_ns_, 0});
@@ -88,6 +90,7 @@ class SyntheticProgram {
     activity::Run run{first_ns, std::max(now_ns_, idle_ns()), {{}}, {process_}};
     if (region_.size() > 1) {
       run.region = region_;
+      run.drains = drains_;
       run.region.back()[1] = run.end_ns;
     }
     std::vector<activity::Event> events = events_;
@@ -148,7 +151,7 @@ class SyntheticProgram {
   std::vector<activity::Event> events_;
   std::map<std::uint32_t, std::int64_t> streams_;
   std::vector<std::int64_t> ends_;
-  std::vector<std::array<std::int64_t, 2>> region_ = {{first_ns, 0}};
+  std::vector<std::array<std::int64_t, 2>> region_ = {{first_ns, 0}}, drains_;
   std::int64_t now_ns_ = first_ns;
   std::uint32_t correlation_ = 0;
 };

@@ -72,7 +72,7 @@ class Analysis {
         grouping_(grouping),
         boards_(boards),
         survey_(survey),
-        processes_(run.processes.size()),
+        processes_(run.processes.size(), {Background(run.drains)}),
         waits_(labels_),
         heavy_(std::min(survey.kernels.size(), most_shortened)) {
     std::map<std::string_view, std::size_t> indices;
@@ -318,6 +318,9 @@ void analyze_steps(const activity::Run& run, const Grouping& grouping,
         visit(process, event);
       });
     };
+    for (auto& drain : closed_up.drains) {
+      for (std::int64_t& time_ns : drain) time_ns = run.start_ns + clock(time_ns);
+    }
   }
   Analysis analysis(closed_up, clock, grouping, boards, survey);
   for_each_request(closed_up,

@@ -9,15 +9,28 @@
 
 namespace kanalyze::analysis {
 
-/// Tracing makes the launch of a graph many times slower, which no change to the program would win.
+/// Tracing slows each launch, and that of a graph many times. No change would win that time.
 Replay ProgramCase::replay() const {
-  constexpr std::int64_t graph_launch_ns = 10'000;
+  // PyTorch makes further traced calls between its launches. See bench/origins.py.
+  constexpr std::int64_t graph_launch_ns = 10'000, pytorch_tracing_ns = 4500;
+  const auto without = [](std::int64_t ns, std::int64_t cost_ns) {
+    return std::max(ns - cost_ns, ns / 2);
+  };
   const Schedule& schedule = excerpt.schedule;
   Replay untraced(schedule);
   for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
     const Schedule::Task& task = schedule.tasks[i];
     const Request& request = schedule.requests[task.request];
-    if (request.kind != CallKind::launch || request.work.size() < 2) continue;
+    if (request.kind != CallKind::launch) continue;
+    if (request.work.size() < 2) {
+      if (task.part != Schedule::Part::call) continue;
+      untraced.set_duration(i, without(task.end_ns - task.start_ns, tracing_ns));
+      if (is_pytorch && task.binding != Schedule::none) {
+        const std::int64_t lag_ns = schedule.edges[task.binding].lag_ns;
+        untraced.limit_lags(i, Schedule::Link::host, without(lag_ns, pytorch_tracing_ns));
+      }
+      continue;
+    }
     if (task.part == Schedule::Part::call) {
       untraced.set_duration(i, std::min(graph_launch_ns, task.end_ns - task.start_ns));
     }
@@ -65,7 +78,7 @@ std::optional<Origin> Sites::origin() const {
 }
 
 std::string Sites::others() const {
-  if (sites_.size() < 2 || total <= 0) return "";
+  if (total <= 0 || top().weight > 0.99 * total) return "";
   return fmt::format(" Of the {} places that do so, this one has {}.", sites_.size(),
                      format_percent(100 * top().weight / total));
 }
@@ -85,9 +98,11 @@ ProgramFindings program_findings(ProgramCase program) {
   const double scale = program.excerpt.has_steps
                            ? std::min(1.0, program.duration_ns / program.excerpt.duration_ns())
                            : 1;
+  const double untraced_ns =
+      program.duration_ns - scale * program.excerpt.saved_ns(program.replay());
   for (ProgramFinding& finding : findings) {
-    finding.saved_ns = std::min(*finding.saved_ns * scale, 0.99 * program.duration_ns);
-    finding.speedup = program.duration_ns / (program.duration_ns - *finding.saved_ns);
+    finding.saved_ns = std::min(*finding.saved_ns * scale, 0.99 * untraced_ns);
+    finding.speedup = untraced_ns / (untraced_ns - *finding.saved_ns);
   }
   std::erase_if(findings, [&](const ProgramFinding& finding) {
     return *finding.saved_ns < least_share * program.duration_ns;

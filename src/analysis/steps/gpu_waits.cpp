@@ -36,6 +36,7 @@ Stay longest_stay(const Schedule& schedule, const Task& work, std::int64_t from_
     to_ns = before->end_ns;
     const std::int64_t code_ns = entry.start_ns - std::max(to_ns, from_ns);
     if (code_ns > longest.ns) longest = {code_ns, &entry, before, false};
+    if (before->part == Schedule::Part::work) break;  // The host came back into the region.
     task = before;
   }
   return longest;

@@ -19,8 +19,10 @@ using Task = Schedule::Task;
 constexpr std::int64_t dispatch_ns = 150'000, pytorch_dispatch_ns = 500'000;
 // From one kernel of a graph to the next, on an H100.
 constexpr std::int64_t graph_gap_ns = 400;
-// A read of more than this moves data, as opposed to a loss, a flag or a residual.
-constexpr std::int64_t few_bytes = 4096;
+// A read of more than this moves data, as opposed to a loss, a flag or each block's partial sum.
+constexpr std::int64_t few_bytes = 64 << 10;
+// An upload of more than this is data, whose buffer the host may be waiting to fill again.
+constexpr std::int64_t argument_bytes = 4096;
 
 bool allocates(const ProgramCase& program, const Request& request) {
   if (request.kind != CallKind::setup && request.kind != CallKind::release) return false;
@@ -76,7 +78,8 @@ std::vector<Wait> classify_waits(const Schedule& schedule) {
       last_work = &work;
       if (work.kind != activity::Kind::copy) continue;
       if (work.direction == Direction::device_to_host) read_bytes += work.amount;
-      uploads = uploads || (work.direction == Direction::host_to_device && work.amount > few_bytes);
+      uploads =
+          uploads || (work.direction == Direction::host_to_device && work.amount > argument_bytes);
     }
     const bool reads = !request.work.empty() && request.work[0].kind == activity::Kind::copy &&
                        request.work[0].direction == Direction::device_to_host &&
@@ -155,13 +158,13 @@ void find_launch_bound(const ProgramCase& program, ProgramFindings& findings) {
   if (sites.count == 0 || saved_ns < least_share * excerpt.duration_ns()) return;
   findings.push_back(
       {"launch_bound", "The step is many short launches, and the GPU idles between them.",
-       fmt::format("The host launches {}, and a launch runs for {} on average. {}",
-                   program.how_often(sites.count), format_duration(work_ns / sites.count),
-                   late >= 0.05 * sites.count
-                       ? fmt::format("The GPU waits for the host before {} of them. Tracing slows "
-                                     "each launch, so the gain may be less.",
-                                     format_percent(100 * late / sites.count))
-                       : "The gaps between them are shorter in a graph."),
+       fmt::format(
+           "The host launches {}, and a launch runs for {} on average. {}",
+           program.how_often(sites.count), format_duration(work_ns / sites.count),
+           late >= 0.05 * sites.count
+               ? fmt::format("The GPU waits for the host before {} of them while it is traced.",
+                             format_percent(100 * late / sites.count))
+               : "The gaps between them are shorter in a graph."),
        program.is_pytorch
            ? "Replay the step as a CUDA graph: torch.compile(mode=\"reduce-overhead\"), or "
              "torch.cuda.graph."
@@ -209,7 +212,7 @@ void find_waits(const ProgramCase& program, ProgramFindings& findings) {
            sites.origin(), program.saved_ns(replay)});
     } else {
       findings.push_back(
-          {"read_back", "The host waits to read a few bytes, and the GPU runs dry meanwhile.",
+          {"read_back", "The host waits to read a small result, and the GPU runs dry meanwhile.",
            evidence,
            program.is_pytorch
                ? "Keep the value in a tensor on the GPU. Call .item(), print it or branch on it "

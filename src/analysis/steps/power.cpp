@@ -44,6 +44,11 @@ void add_step_energy(StepPower& power, const FoundSteps& steps, std::int64_t fro
   if (steps.total_ns < 0.8 * static_cast<double>(to_ns - from_ns)) {
     return give_up("Other work lies between the steps, and NVML cannot tell its energy apart.");
   }
+  if (error > 0.5) {
+    return give_up(
+        fmt::format("NVML could be read too seldom in the {} of steps. Run more of them.",
+                    format_duration(steps.total_ns)));
+  }
   power.mean_power_w = watts;
   power.energy_j = watts * steps.duration_ns * 1e-9;
   power.error_pct = 100 * error;

@@ -156,8 +156,23 @@ class Builder {
       const std::int64_t since_ns = call.start_ns - task(wake).end_ns;
       if (since_ns < wake_up_ns && 2 * since_ns < call.start_ns - silent_from_ns) other = wake;
     }
-    if (other != none) link(other, Link::host, call.start_ns - task(other).end_ns);
-    if (own != none) link(own, Link::host, other != none ? 0 : call.start_ns - silent_from_ns);
+    follow(other != none ? other : own, call);
+    if (other != none) link(own, Link::host);
+  }
+
+  /// The program's own code runs from the task to the call. While the host is outside the region,
+  /// as when --top holds it, time passes only because the GPU is still at work.
+  void follow(int before, const Event& call) {
+    if (before == none) return;
+    const std::int64_t from_ns = task(before).end_ns;
+    std::int64_t own_ns = call.start_ns - from_ns;
+    const Background::Drains drains = background_.drains(from_ns, call.start_ns);
+    if (const int last = drains.empty() ? none : last_ended(drains.back()[1]);
+        last != none && task(last).end_ns > from_ns) {
+      link(last, Link::host, call.start_ns - task(last).end_ns);
+      for (const auto& [start_ns, end_ns] : drains) own_ns -= end_ns - std::max(start_ns, from_ns);
+    }
+    link(before, Link::host, own_ns);
   }
 
   static bool waits_for_own_copy(const Request& request) {
@@ -291,6 +306,13 @@ void Background::add(const Request& request) {
 std::int64_t Background::launch_ns() const {
   // Many of the first launches also load their kernel.
   return std::min<std::int64_t>(quantile(first_launches_ns_, 0.25, 4000), 10'000);
+}
+
+Background::Drains Background::drains(std::int64_t from_ns, std::int64_t to_ns) const {
+  const auto after = [&](std::int64_t time_ns) {
+    return std::ranges::upper_bound(drains_, time_ns, {}, [](auto& drain) { return drain[1]; });
+  };
+  return {after(from_ns), after(std::max(from_ns, to_ns))};
 }
 
 bool Background::tied(std::uint32_t stream, std::uint32_t other) const {

@@ -1,6 +1,7 @@
 // What waited for what in a part of one process's run, and what would follow if times changed.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -15,18 +16,26 @@ namespace kanalyze::analysis {
 /// What a part of a process's run does not show by itself.
 class Background {
  public:
+  using Drains = std::span<const std::array<std::int64_t, 2>>;
+
+  /// The run's drains must outlive it.
+  explicit Background(Drains drains) : drains_(drains) {}
+
   /// Takes each request of the process.
   void add(const Request& request);
   /// Whether one is a default stream, and the other a blocking stream of its context.
   [[nodiscard]] bool tied(std::uint32_t stream, std::uint32_t other) const;
   /// The host's time for a launch that does not wait for a place in the queue.
   [[nodiscard]] std::int64_t launch_ns() const;
+  /// Those that end after `from_ns`, and by `to_ns`.
+  [[nodiscard]] Drains drains(std::int64_t from_ns, std::int64_t to_ns) const;
 
  private:
   struct Stream {
     std::uint32_t context;
     bool is_default;
   };
+  Drains drains_;
   std::map<std::uint32_t, Stream> streams_;
   std::vector<std::int64_t> first_launches_ns_;
 };

@@ -19,6 +19,8 @@ enum class CallKind {
 /// A call that only queues work returns in some microseconds. One that took this long while the
 /// GPU was busy was held up: by a full queue, pageable memory or the wait before a free.
 inline constexpr std::int64_t held_up_ns = 100'000;
+/// What tracing adds to a launch call, by bench/origins.py.
+inline constexpr std::int64_t tracing_ns = 1900;
 
 CallKind classify_call(std::string_view function);
 

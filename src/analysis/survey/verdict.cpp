@@ -142,9 +142,15 @@ SurveyVerdict step_verdict(const Survey& survey) {
   // Kernels that hide behind the host may fill most of a step and still not bound it.
   const double hidden_ns = std::min(steps.power.slack_ns, steps.time.kernels_ns);
   if (hidden_ns > 0.5 * steps.duration_ns) {
+    constexpr std::int64_t queued_gap_ns = 1000;
+    const bool is_close =
+        steps.power.idle_ns < static_cast<double>(steps.launches * (tracing_ns + queued_gap_ns));
     return {"host", fmt::format("The host sets the pace. Kernels run for {} of a step, but mostly "
-                                "while it is still at work, so faster ones would gain little.",
-                                format_percent(100 * steps.time.kernels_ns / steps.duration_ns))};
+                                "while it is still at work, so faster ones would gain little.{}",
+                                format_percent(100 * steps.time.kernels_ns / steps.duration_ns),
+                                is_close ? " Tracing slows each launch, so without it the kernels "
+                                           "may set the pace."
+                                         : "")};
   }
   return verdict_of(survey, steps.time, steps.duration_ns, true,
                     {about_step_kernels, about_step_transfers, about_step_launches,

@@ -23,7 +23,7 @@ std::string gains_caveat(const Survey& survey) {
   if (survey.gains_cover_pct == 0)
     return "Unknown: no measured launch has the counters that findings need.";
   Phrases sentences;
-  if (survey.gains_cover_pct < 99.95) {
+  if (survey.gains_cover_pct < 99) {
     sentences.add(fmt::format("Only {} of kernel time was examined.",
                               format_percent(survey.gains_cover_pct)));
   }

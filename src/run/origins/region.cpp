@@ -44,6 +44,14 @@ Spans without(const Spans& spans, const Spans& holes) {
   return result;
 }
 
+Spans drains_of(const Spans& region, const Spans& host) {
+  Spans drains = without(region, host);
+  std::erase_if(drains, [&](const Span& span) {
+    return !std::ranges::binary_search(region, span[1], {}, [](const Span& s) { return s[1]; });
+  });
+  return drains;
+}
+
 class ProcessRegion {
  public:
   ProcessRegion(const journal::ProcessJournal& process, const activity::Run& run) {
@@ -123,6 +131,7 @@ bool keep_region(activity::Run& run, const journal::Journals& journals) {
   };
   run.start_ns = span[0];
   run.end_ns = span[1];
+  run.drains = drains_of(region, host);
   run.region = std::move(region);
   return true;
 }
