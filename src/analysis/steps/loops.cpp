@@ -112,17 +112,37 @@ std::optional<LaunchSequence::Keys> LaunchSequence::keys_of(const Request& reque
     placed += hash(hash(hash(work.name)) + work.origin);
   }
   if (kernel == 0) return std::nullopt;
-  const auto last = last_launches_.find(kernel);
-  const std::int64_t ago = last != last_launches_.end() ? total_.launches - last->second : 0;
-  return Keys{kernel, shaped, placed, hash(kernel + hash(last_key_)),
+  const Strand& strand = strands_.at(strand_of(request));
+  const auto last = strand.last_launches.find(kernel);
+  const std::int64_t ago = last != strand.last_launches.end() ? strand.launches - last->second : 0;
+  return Keys{kernel, shaped, placed, hash(kernel + hash(strand.last_key)),
               hash(~kernel + std::bit_width(static_cast<std::uint64_t>(ago)))};
+}
+
+std::size_t LaunchSequence::strand_of(const Request& request) const {
+  if (const auto known = by_stream_.find(request.work[0].lane); known != by_stream_.end())
+    return known->second;
+  const auto known = by_thread_.find(request.call.lane);
+  return known != by_thread_.end() ? known->second : next_strand_;
+}
+
+LaunchSequence::Strand& LaunchSequence::join_strand(const Request& request) {
+  const std::size_t index = strand_of(request);
+  if (index == next_strand_) next_strand_ = (next_strand_ + 1) % most_strands;
+  if (by_stream_.size() + by_thread_.size() > most_lanes) {
+    by_stream_.clear();
+    by_thread_.clear();
+  }
+  by_stream_[request.work[0].lane] = by_thread_[request.call.lane] = index;
+  return strands_.at(index);
 }
 
 void LaunchSequence::add(const Request& request, const std::optional<Keys>& keys) {
   if (request.makes_host_wait()) ++total_.waits;
   if (!keys) return;
-  last_key_ = keys->front();
-  last_launches_[last_key_] = total_.launches;
+  Strand& strand = join_strand(request);
+  strand.last_key = keys->front();
+  strand.last_launches[strand.last_key] = strand.launches;
   for (const activity::Event& work : request.work) {
     if (work.kind != activity::Kind::kernel) continue;
     std::uint64_t variant = hash(work.name);
@@ -134,6 +154,7 @@ void LaunchSequence::add(const Request& request, const std::optional<Keys>& keys
     }
     ++total_.kernels[variant % total_.kernels.size()];
     ++total_.launches;
+    ++strand.launches;
     total_.weight_ns += duration_of(work) + launch_weight_ns;
   }
 }

@@ -29,7 +29,7 @@ struct Mix {
 class LaunchSequence {
  public:
   /// A launch as its kernel alone, and as that with its grid, its origin, the kernel before it, and
-  /// about how long ago it last ran.
+  /// about how long ago it last ran. The last two are within its strand.
   using Keys = std::array<std::uint64_t, 5>;
 
   explicit LaunchSequence(const activity::Process& process) : shapes_(process.shapes) {}
@@ -40,10 +40,22 @@ class LaunchSequence {
   [[nodiscard]] const Mix& total() const { return total_; }
 
  private:
+  /// Launches that share a stream or a thread. The order between two strands is a race.
+  struct Strand {
+    std::uint64_t last_key = 0;
+    std::int64_t launches = 0;
+    std::unordered_map<std::uint64_t, std::int64_t> last_launches;  ///< By kernel.
+  };
+  static constexpr std::size_t most_strands = 64, most_lanes = 4096;
+
+  [[nodiscard]] std::size_t strand_of(const Request& request) const;
+  Strand& join_strand(const Request& request);
+
   std::span<const activity::Shape> shapes_;
   Mix total_;
-  std::uint64_t last_key_ = 0;
-  std::unordered_map<std::uint64_t, std::int64_t> last_launches_;  ///< By kernel.
+  std::array<Strand, most_strands> strands_;
+  std::size_t next_strand_ = 0;
+  std::unordered_map<std::uint32_t, std::size_t> by_stream_, by_thread_;
 };
 
 struct Loop {
