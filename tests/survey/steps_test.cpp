@@ -1,6 +1,7 @@
 // Steps, the critical path and the program's findings. A prediction is checked against the same
 // synthetic program with the change made.
 #include <functional>
+#include <random>
 
 #include "analysis/survey/gains.hpp"
 #include "journal/reader.hpp"
@@ -122,6 +123,29 @@ TEST_CASE("a step is found where no kernel comes only once in it") {
     };
   }
   CHECK(survey_of(step).steps.value().launches == 24);
+}
+
+TEST_CASE("the order in which two threads happen to launch makes no longer step") {
+  const double late_share = GENERATE(0.05, 0.2, 0.5);
+  int found = 0;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    INFO("seed " << seed << ", share " << late_share);
+    std::mt19937 random(seed);
+    const Survey survey = survey_of(
+        [&](Program& p, bool) {
+          const unsigned first = std::bernoulli_distribution(late_share)(random) ? 2 : 1;
+          for (const unsigned thread : {first, 3 - first}) {
+            p.thread = thread, p.launch(thread == 1 ? "a" : "b", 800, 7 + thread);
+          }
+          for (p.thread = 1; p.thread <= 2; ++p.thread) p.synchronize();
+        },
+        false, 60);
+    if (!survey.steps) continue;
+    ++found;
+    CHECK(survey.steps->launches == 2);
+  }
+  // Only rounds that keep their order count, and by chance under a third may.
+  CHECK(found >= (late_share < 0.5 ? 40 : 36));
 }
 
 TEST_CASE("time outside the region is no part of a step") {
@@ -310,8 +334,8 @@ TEST_CASE("a graph is advised for short launches only") {
   };
   REQUIRE(ids(loop(4)) == std::vector<std::string>{"launch_bound"});
   // Of the 20 us from one launch to the next, half of the 3 us call is taken to be the tracing.
-  CHECK(loop(4).findings[0].speedup.value() == Approx(18.5 / 4.4).epsilon(0.02));
-  CHECK(loop(4).findings[0].saved_ns.value() == Approx(4 * (18.5 - 4.4) * micros).epsilon(0.02));
+  CHECK(loop(4).findings[0].speedup.value() == Approx(18.5 / 4).epsilon(0.02));
+  CHECK(loop(4).findings[0].saved_ns.value() == Approx(4 * (18.5 - 4) * micros).epsilon(0.02));
   CHECK(loop(100).findings.empty());
 }
 

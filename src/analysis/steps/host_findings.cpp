@@ -17,8 +17,6 @@ using Task = Schedule::Task;
 
 // A framework takes up to this long from one launch to the next. More is the program's own work.
 constexpr std::int64_t dispatch_ns = 150'000, pytorch_dispatch_ns = 500'000;
-// From one kernel of a graph to the next, on an H100.
-constexpr std::int64_t graph_gap_ns = 400;
 // A read of more than this moves data, as opposed to a loss, a flag or each block's partial sum.
 constexpr std::int64_t few_bytes = 64 << 10;
 // An upload of more than this is data, whose buffer the host may be waiting to fill again.
@@ -40,11 +38,12 @@ bool can_be_captured(const ProgramCase& program, const Request& request) {
          !(request.has_call() && program.function(request).ends_with("GraphLaunch"));
 }
 
-/// Makes requests [first, end) one graph. Its launch costs what the first call did.
+/// Makes requests [first, end) one graph. Its launch costs what the first call did. On an H100, a
+/// kernel of an untraced graph and the gap after it take as long as the traced kernel alone.
 void capture(const Schedule& schedule, Replay& replay, int first, int end) {
   for (int i = schedule.first_tasks[first + 1]; i < schedule.first_tasks[end]; ++i) {
     if (schedule.tasks[i].part == Part::work) {
-      replay.limit_lags(i, Link::queue, graph_gap_ns);
+      replay.limit_lags(i, Link::queue, 0);
       replay.limit_lags(i, Link::launch, schedule.usual_launch_ns);
     } else {
       replay.set_duration(i, 0);
