@@ -311,6 +311,14 @@ TEST_CASE("each flaw of a program is found with its line and its gain") {
       p.line = 1, p.launch("a", 300);
     };
   }
+  SECTION("PyTorch's elementwise kernels, beside the host's own work in a region") {
+    id = "fusable_chain";
+    step = [](Program& p, bool mended) {
+      p.line = 2, p.launch("at::elementwise_kernel<exp, std::array<char*, 2ul>>", 2000);
+      if (!mended) p.launch("at::elementwise_kernel<neg, std::array<char*, 2ul>>", 2000);
+      p.host(3000), p.pause(500);
+    };
+  }
   SECTION("elementwise kernels in a row") {
     id = "fusable_chain";
     step = [](Program& p, bool mended) {

@@ -160,8 +160,9 @@ std::vector<Chain> chains_of(const ProgramCase& program) {
     stages.back().tasks.push_back(i);
   }
   // A chain that went on into the next step would have no end.
-  std::vector<bool> starts_step(excerpt.schedule.requests.size());
-  for (const StepSpan& span : excerpt.spans) starts_step[span.first_request] = true;
+  std::vector<bool> starts_step(excerpt.schedule.requests.size() + 1);
+  for (const StepSpan& span : excerpt.spans)
+    starts_step[span.first_request] = starts_step[span.end_request] = true;
   std::vector<Chain> chains;
   for (auto& [lane, stages] : streams) {
     Chain chain;

@@ -25,9 +25,9 @@ Replay ProgramCase::replay() const {
     if (request.work.size() < 2) {
       if (task.part != Schedule::Part::call) continue;
       untraced.set_duration(i, without(task.end_ns - task.start_ns, tracing_ns));
-      if (is_pytorch && task.binding != Schedule::none) {
-        const std::int64_t lag_ns = schedule.edges[task.binding].lag_ns;
-        untraced.limit_lags(i, Schedule::Link::host, without(lag_ns, pytorch_tracing_ns));
+      if (is_pytorch) {
+        untraced.limit_lags(i, Schedule::Link::host,
+                            without(schedule.own_code_ns(task), pytorch_tracing_ns));
       }
       continue;
     }

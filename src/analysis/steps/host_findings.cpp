@@ -132,9 +132,9 @@ void find_launch_bound(const ProgramCase& program, ProgramFindings& findings) {
     const Request& request = schedule.requests[i];
     const Task& call = schedule.tasks[schedule.first_tasks[i]];
     const bool fits = can_be_captured(program, request);
-    const bool follows_own_work = schedule.is_bound_by(call, Link::host) &&
-                                  schedule.edges[call.binding].lag_ns >
-                                      (program.is_pytorch ? pytorch_dispatch_ns : dispatch_ns);
+    const bool follows_own_work =
+        call.part == Part::call &&
+        schedule.own_code_ns(call) > (program.is_pytorch ? pytorch_dispatch_ns : dispatch_ns);
     if (!fits || follows_own_work) close(i);
     if (!fits) first = i + 1;
     if (fits && !request.work.empty()) ++launches;

@@ -168,7 +168,7 @@ class Builder {
     std::int64_t own_ns = call.start_ns - from_ns;
     const Background::Drains drains = background_.drains(from_ns, call.start_ns);
     if (const int last = drains.empty() ? none : last_ended(drains.back()[1]);
-        last != none && task(last).end_ns > from_ns) {
+        last != none && task(last).end_ns > std::max(from_ns, drains.back()[0])) {
       link(last, Link::host, call.start_ns - task(last).end_ns);
       for (const auto& [start_ns, end_ns] : drains) own_ns -= end_ns - std::max(start_ns, from_ns);
     }

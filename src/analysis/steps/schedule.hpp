@@ -1,6 +1,7 @@
 // What waited for what in a part of one process's run, and what would follow if times changed.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -80,6 +81,12 @@ struct Schedule {
 
   [[nodiscard]] std::span<const Edge> edges_of(const Task& task) const {
     return std::span(edges).subspan(task.first_edge, task.end_edge - task.first_edge);
+  }
+  /// The time of the program's own code before a call.
+  [[nodiscard]] std::int64_t own_code_ns(const Task& call) const {
+    std::int64_t ns = 0;
+    for (const Edge& edge : edges_of(call)) ns = std::max(ns, edge.lag_ns);
+    return ns;
   }
   [[nodiscard]] bool is_bound_by(const Task& task, Link link) const {
     return task.binding != none && edges[task.binding].link == link;
