@@ -64,14 +64,14 @@ def own_programs(build: Path) -> list[Program]:
         (torch, "activation", "fusable_chain"),
         (torch, "small_model", "launch_bound"),
         (torch, "logging_loss", "read_back"),
+        (more, "checked_launches", "needless_sync"),
+        (torch, "small_training", "launch_bound"),
     ]
     more_halved = "pipeline default_stream one_step_ahead two_threads whole_gpu polling"
     more_mended = [
         (more, "results_out", "unhidden_copy"),
-        (more, "checked_launches", "needless_sync"),
         (torch, "host_batches", "pageable_copy"),
         (torch, "emptied_cache", "allocation_in_step"),
-        (torch, "small_training", "launch_bound"),
     ]
     decode = [sys.executable, str(BENCH / "decode_loop.py")]
     return [

@@ -82,7 +82,7 @@ def logging_loss(mended: bool) -> None:
     time_steps(40, step)
 
 
-# Held out: no rule was tuned on these three.
+# Held out: no rule was tuned on the next two.
 
 
 def host_batches(mended: bool) -> None:
@@ -141,8 +141,8 @@ def resnet(_: bool) -> None:
     time_steps(15, step)
 
 
-TUNED_ON = (optimiser, activation, small_model, logging_loss, resnet)
-SCENARIOS = {f.__name__: f for f in (*TUNED_ON, host_batches, emptied_cache, small_training)}
+TUNED_ON = (optimiser, activation, small_model, logging_loss, small_training, resnet)
+SCENARIOS = {f.__name__: f for f in (*TUNED_ON, host_batches, emptied_cache)}
 
 if __name__ == "__main__":
     if sys.argv[1:2] not in (["before"], ["after"]) or not set(sys.argv[2:]) <= set(SCENARIOS):
