@@ -64,6 +64,7 @@ def own_programs(build: Path) -> list[Program]:
         (torch, "activation", "fusable_chain"),
         (torch, "small_model", "launch_bound"),
         (torch, "logging_loss", "read_back"),
+        # No constant was fitted to these two, but their errors led to the discount for tracing.
         (more, "checked_launches", "needless_sync"),
         (torch, "small_training", "launch_bound"),
     ]

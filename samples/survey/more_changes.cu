@@ -1,4 +1,4 @@
-// More loops like those of changes.cu. Rules were tuned only on two_threads and checked_launches.
+// More loops like those of changes.cu. No rule was tuned on them, but for two_threads.
 // usage: more_changes before|after SCENARIO...
 #include <barrier>
 #include <thread>
