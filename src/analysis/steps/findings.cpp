@@ -9,39 +9,54 @@
 
 namespace kanalyze::analysis {
 
-/// Tracing slows each launch, and that of a graph many times. No change would win that time.
-Replay ProgramCase::replay() const {
+namespace {
+
+void untrace_launch(const Schedule& schedule, int call, bool is_pytorch, Replay& replay) {
   // PyTorch makes further traced calls between its launches. See bench/origins.py.
-  constexpr std::int64_t graph_launch_ns = 10'000, pytorch_tracing_ns = 4500;
-  const auto without = [](std::int64_t ns, std::int64_t cost_ns) {
+  constexpr std::int64_t pytorch_tracing_ns = 4500;
+  const auto less = [](std::int64_t ns, std::int64_t cost_ns) {
     return std::max(ns - cost_ns, ns / 2);
   };
-  const Schedule& schedule = excerpt.schedule;
-  Replay untraced(schedule);
-  for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
-    const Schedule::Task& task = schedule.tasks[i];
-    const Request& request = schedule.requests[task.request];
-    if (request.kind != CallKind::launch) continue;
-    if (request.work.size() < 2) {
-      if (task.part != Schedule::Part::call) continue;
-      untraced.set_duration(i, without(task.end_ns - task.start_ns, tracing_ns));
-      if (is_pytorch) {
-        untraced.limit_lags(i, Schedule::Link::host,
-                            without(schedule.own_code_ns(task), pytorch_tracing_ns));
-      }
-      continue;
-    }
-    if (task.part == Schedule::Part::call) {
-      untraced.set_duration(i, std::min(graph_launch_ns, task.end_ns - task.start_ns));
-    }
-    untraced.set_lags(i, Schedule::Link::launch, 0);
-    untraced.limit_lags(i, Schedule::Link::inside, 0);
+  const Schedule::Task& task = schedule.tasks[call];
+  replay.set_duration(call, less(task.end_ns - task.start_ns, tracing_ns));
+  if (is_pytorch) {
+    replay.limit_lags(call, Schedule::Link::host,
+                      less(schedule.own_code_ns(task), pytorch_tracing_ns));
   }
-  return untraced;
+}
+
+void untrace_graph(const Schedule& schedule, int index, Replay& replay) {
+  constexpr std::int64_t graph_launch_ns = 10'000;
+  if (const Schedule::Task& task = schedule.tasks[index]; task.part == Schedule::Part::call) {
+    replay.set_duration(index, std::min(graph_launch_ns, task.end_ns - task.start_ns));
+  }
+  replay.set_lags(index, Schedule::Link::launch, 0);
+  replay.limit_lags(index, Schedule::Link::inside, 0);
+}
+
+}  // namespace
+
+bool has_pytorch_kernels(const Survey& survey) {
+  return std::ranges::any_of(
+      survey.kernels, [](const SurveyKernel& kernel) { return kernel.kernel.starts_with("at::"); });
+}
+
+Replay without_tracing(const Schedule& schedule, bool is_pytorch) {
+  Replay replay(schedule);
+  for (int i = 0; i < std::ssize(schedule.tasks); ++i) {
+    const Request& request = schedule.requests[schedule.tasks[i].request];
+    if (request.kind != CallKind::launch) continue;
+    if (request.work.size() > 1) {
+      untrace_graph(schedule, i, replay);
+    } else if (schedule.tasks[i].part == Schedule::Part::call) {
+      untrace_launch(schedule, i, is_pytorch, replay);
+    }
+  }
+  return replay;
 }
 
 double ProgramCase::saved_ns(const Replay& changed) const {
-  return std::max(0.0, excerpt.saved_ns(changed) - excerpt.saved_ns(replay()));
+  return std::max(0.0, excerpt.saved_ns(changed) - tracing_cost_ns);
 }
 
 std::string ProgramCase::how_often(double sum) const {
@@ -83,12 +98,9 @@ std::string Sites::others() const {
                      format_percent(100 * top().weight / total));
 }
 
-ProgramFindings program_findings(ProgramCase program) {
+ProgramFindings program_findings(const ProgramCase& program) {
   // Less is within what steps vary by.
   constexpr double least_share = 0.02;
-  program.is_pytorch = std::ranges::any_of(program.survey.kernels, [](const SurveyKernel& kernel) {
-    return kernel.kernel.starts_with("at::");
-  });
   ProgramFindings findings;
   for (const auto rule :
        {find_launch_bound, find_fusable_chains, find_waits, find_slow_copies, find_allocations}) {
@@ -98,8 +110,7 @@ ProgramFindings program_findings(ProgramCase program) {
   const double scale = program.excerpt.has_steps
                            ? std::min(1.0, program.duration_ns / program.excerpt.duration_ns())
                            : 1;
-  const double untraced_ns =
-      program.duration_ns - scale * program.excerpt.saved_ns(program.replay());
+  const double untraced_ns = program.duration_ns - scale * program.tracing_cost_ns;
   for (ProgramFinding& finding : findings) {
     finding.saved_ns = std::min(*finding.saved_ns * scale, 0.99 * untraced_ns);
     finding.speedup = untraced_ns / (untraced_ns - *finding.saved_ns);

@@ -10,6 +10,10 @@
 
 namespace kanalyze::analysis {
 
+bool has_pytorch_kernels(const Survey& survey);
+/// Tracing slows each launch, and that of a graph many times. No change would win that time.
+Replay without_tracing(const Schedule& schedule, bool is_pytorch);
+
 struct ProgramCase {
   const Excerpt& excerpt;
   const Survey& survey;
@@ -17,10 +21,12 @@ struct ProgramCase {
   std::size_t process;
   double duration_ns;  ///< Of a step, or else of the run.
   Number pcie_bytes_per_s;
-  bool is_pytorch = false;
+  bool is_pytorch = has_pytorch_kernels(survey);
+  Replay untraced = without_tracing(excerpt.schedule, is_pytorch);
+  double tracing_cost_ns = excerpt.saved_ns(untraced);
 
   /// A replay to make a change in, and what that change saves.
-  [[nodiscard]] Replay replay() const;
+  [[nodiscard]] Replay replay() const { return untraced; }
   [[nodiscard]] double saved_ns(const Replay& changed) const;
 
   /// "twice a step" for a sum over the excerpt's steps, or "twice" without steps.
@@ -66,6 +72,6 @@ void find_slow_copies(const ProgramCase& program, ProgramFindings& findings);
 void find_fusable_chains(const ProgramCase& program, ProgramFindings& findings);
 
 /// All that would save enough to matter, the largest gain first.
-ProgramFindings program_findings(ProgramCase program);
+ProgramFindings program_findings(const ProgramCase& program);
 
 }  // namespace kanalyze::analysis
