@@ -115,6 +115,22 @@ void read_on(ProcessJournal& process) {
   process.cut_short = at < std::max(size, header.bytes);
 }
 
+/// Notices a file that lost bytes, or was removed, after they had been read. Their records were
+/// copied and are kept, but their events were left in the file.
+void check_what_was_read(ProcessJournal& process) {
+  if (process.bytes_read == sizeof(FileHeader)) return;
+  std::error_code gone;
+  std::uint64_t size = std::filesystem::file_size(process.path, gone);
+  if (gone) size = 0;
+  if (size >= process.bytes_read) return;
+  const auto is_lost = [size](const EventBlock& block) {
+    return block.offset + (block.count * sizeof(activity::Event)) > size;
+  };
+  std::erase_if(process.events, is_lost);
+  if (process.end && is_lost(*process.end)) process.end.reset();
+  process.shrank = true;
+}
+
 }  // namespace
 
 void ProcessJournal::add(Block type, std::string_view body, std::uint64_t offset) try {
@@ -142,15 +158,17 @@ void ProcessJournal::add(Block type, std::string_view body, std::uint64_t offset
 }
 
 bool Reader::poll() {
-  bool grew = false;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(directory_, error)) {
-    if (entry.path().extension() != extension) continue;
-    const auto [found, is_new] = indices_.try_emplace(entry.path(), journals_.size());
-    if (is_new) journals_.emplace_back().path = entry.path();
-    ProcessJournal& process = journals_[found->second];
+    if (entry.path().extension() == extension && known_.insert(entry.path()).second)
+      journals_.emplace_back().path = entry.path();
+  }
+  bool grew = false;
+  for (ProcessJournal& process : journals_) {
     const std::uint64_t before = process.bytes_read;
+    check_what_was_read(process);
     read_on(process);
+    process.cut_short = process.cut_short || process.shrank;
     grew = grew || process.bytes_read != before;
   }
   return grew;

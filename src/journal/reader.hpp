@@ -56,6 +56,7 @@ struct ProcessJournal {
   std::filesystem::path path;
   std::uint64_t bytes_read = sizeof(FileHeader);
   bool cut_short = false;  ///< The file lacks bytes that the process meant to write.
+  bool shrank = false;     ///< It has lost bytes that were read, so growing again cannot mend it.
   std::int64_t damaged_blocks = 0;
 
   [[nodiscard]] bool reached_limit() const { return stop && stop->code == "limit_reached"; }
@@ -85,7 +86,7 @@ class Reader {
 
  private:
   std::filesystem::path directory_;
-  std::map<std::filesystem::path, std::size_t> indices_;
+  std::set<std::filesystem::path> known_;
   Journals journals_;
 };
 

@@ -24,6 +24,12 @@ struct Written : test::TempDir {
   const std::filesystem::path file = *std::filesystem::directory_iterator(path());
 };
 
+int count_events(const Journals& journals) {
+  int count = 0;
+  trace_of(journals).for_each_event([&](std::size_t, const activity::Event&) { ++count; });
+  return count;
+}
+
 }  // namespace
 
 TEST_CASE_METHOD(Written, "a journal starts and ends on the monotonic clock") {
@@ -82,6 +88,49 @@ TEST_CASE_METHOD(Written,
   CHECK_FALSE(process.cut_short);
   CHECK(process.damaged_blocks == 0);
   CHECK(process.finished_launches == 1);
+}
+
+TEST_CASE_METHOD(Written, "a journal that is cut after it was read keeps its records") {
+  const activity::Event event{.kind = activity::Kind::finish, .start_ns = 1, .end_ns = 2};
+  writer.write(std::span(&event, 1));
+  const std::uintmax_t with_one_event = std::filesystem::file_size(file);
+  writer.write(std::span(&event, 1));
+  const std::uintmax_t with_two_events = std::filesystem::file_size(file);
+  writer.write(Skipped{});
+  writer.mark(Block::end);
+  const std::string whole = test::read_file(file);
+
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    CAPTURE(size);
+    test::write_file(file, whole);
+    Reader reader(path());
+    reader.poll();
+    REQUIRE_FALSE(reader.journals().at(0).cut_short);
+    std::filesystem::resize_file(file, size);
+    const Journals journals = std::move(reader).finish();
+    REQUIRE(journals.at(0).cut_short);
+    REQUIRE(journals.at(0).finished_launches == 1);
+    REQUIRE(count_events(journals) ==
+            (size >= with_one_event ? 1 : 0) + (size >= with_two_events ? 1 : 0));
+  }
+}
+
+TEST_CASE_METHOD(Written, "a journal that is removed or emptied under its writer is cut short") {
+  const activity::Event event{.kind = activity::Kind::finish, .start_ns = 1, .end_ns = 2};
+  writer.write(std::span(&event, 1));
+  Reader reader(path());
+  reader.poll();
+  if (GENERATE(true, false)) {
+    std::filesystem::remove(file);
+  } else {
+    std::filesystem::resize_file(file, 0);
+  }
+  reader.poll();
+  writer.write(Skipped{});  // An emptied file gets its length back, with a hole.
+  const Journals journals = std::move(reader).finish();
+  CHECK(journals.at(0).cut_short);
+  CHECK(journals.at(0).launches.size() == 1);
+  CHECK(count_events(journals) == 0);
 }
 
 }  // namespace kanalyze::journal

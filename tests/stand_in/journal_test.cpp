@@ -34,9 +34,12 @@ struct StandIn : TempDir {
 TEST_CASE_METHOD(StandIn, "a journal that is cut short warns and fails strict and check") {
   // 48 bytes are the end block, so that cut leaves only whole blocks.
   const int bytes = GENERATE(0, 48, 100);
+  // The launcher reads as the program runs. After a pause, it has read what is then cut off.
+  const std::string pause = GENERATE("0", "0.5");
+  CAPTURE(bytes, pause);
   const Outcome outcome =
-      profile("--strict", R"("$0" 2 short && truncate -s -)" + std::to_string(bytes) +
-                              R"( "$journals"/*.journal)");
+      profile("--strict", R"("$0" 2 short && sleep )" + pause + " && truncate -s -" +
+                              std::to_string(bytes) + R"( "$journals"/*.journal)");
   INFO(outcome.err);
   CHECK(outcome.status == (bytes == 0 ? 0 : 125));
   CHECK(warns("records_cut_short") == (bytes > 0));
