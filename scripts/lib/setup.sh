@@ -12,7 +12,7 @@ venv=$root/.venv
 
 build_packages=(g++ cmake ninja-build nlohmann-json3-dev libcxxopts-dev libfmt-dev libspdlog-dev
   libtomlplusplus-dev libre2-dev libutf8proc-dev libeigen3-dev libzstd-dev liblz4-dev pkgconf llvm-dev)
-test_packages=(catch2 python3-venv openmpi-bin man-db zsh)
+test_packages=(catch2 python3-venv openmpi-bin man-db procps zsh)
 
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2; exit 1; }

@@ -39,8 +39,8 @@ def start():
 
 
 def samplers(uuid):
-    lines = [path.read_bytes() for path in Path("/proc").glob("[0-9]*/cmdline") if path.exists()]
-    return sum(line.endswith(f"kanalyze_sampler\0{uuid}\0".encode()) for line in lines)
+    command = ["pgrep", "--count", "--full", f"kanalyze_sampler {uuid}$"]
+    return int(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
 
 
 def finished(process, path, status=0):
