@@ -49,8 +49,8 @@ void map_file(const Block& block, int file, std::size_t offset) {
             at);
   };
   map(storage(block.address), PROT_READ | PROT_WRITE);
-  if (block.place != Place::host) return;
-  map(reinterpret_cast<void*>(block.address), file >= 0 ? PROT_READ | PROT_WRITE : PROT_NONE);
+  // As with a real driver, the host too has no access until cuMemSetAccess gives it some.
+  if (block.place == Place::host) map(reinterpret_cast<void*>(block.address), PROT_NONE);
 }
 
 Address allocate_here(std::size_t bytes, Place place) {
@@ -197,8 +197,13 @@ DRIVER(cuMemSetAccess) {
   for (Address at = p.ptr; at < p.ptr + p.size; at += blocks()[at].bytes) {
     require(blocks().contains(at));
     for (const auto& access : std::span(p.desc, p.count)) {
-      if (place_at(access.location) == Place::device)
-        blocks()[at].opened_to.set(access.location.id);
+      Block& block = blocks()[at];
+      if (place_at(access.location) == Place::device) {
+        block.opened_to.set(access.location.id);
+      } else {
+        require(block.place == Place::host &&
+                mprotect(reinterpret_cast<void*>(at), block.bytes, PROT_READ | PROT_WRITE) == 0);
+      }
     }
   }
 }
